@@ -150,20 +150,28 @@ mod tests {
     #[test]
     fn a_stuck_callback_is_reported_once_and_only_after_the_threshold() {
         let progress = Progress::default();
-        let reading = progress.enter(Activity::Task, None);
+        let outside = progress.enter(Activity::Task, None);
         assert_eq!(reports(&progress, || {}), [SAMPLES]);
-        progress.leave(reading);
+        progress.leave(outside);
         assert_eq!(reports(&progress, || {}), []);
     }
 
     #[test]
     fn a_loop_that_is_always_in_some_callback_is_not_stuck() {
         let progress = Progress::default();
-        let mut reading = progress.enter(Activity::Task, None);
+        let mut outside = progress.enter(Activity::Task, None);
         let next_task = || {
-            progress.leave(reading);
-            reading = progress.enter(Activity::Task, None);
+            progress.leave(outside);
+            outside = progress.enter(Activity::Task, None);
         };
         assert_eq!(reports(&progress, next_task), []);
+    }
+
+    #[cfg(feature = "futures")]
+    #[test]
+    fn a_callback_that_goes_from_poll_to_poll_is_not_stuck() {
+        let progress = Progress::default();
+        progress.enter(Activity::Task, None);
+        assert_eq!(reports(&progress, || progress.note_poll(std::panic::Location::caller())), []);
     }
 }

@@ -59,7 +59,7 @@ fn callback<R>(
 ) -> Result<R, Error> {
     let scheduler = runtime.scheduler()?;
     #[cfg(feature = "std")]
-    let _running = runtime.0.enter();
+    let _running = runtime.0.enter(scheduler.clone());
     scheduler.callback(cx, |cx| body(&scheduler, cx))
 }
 

@@ -56,7 +56,7 @@ impl<T: 'static> Future for JoinHandle<T> {
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Self::Output> {
         let index = self.slot.as_ref().ok_or(Error::Closed)?.0;
         let outcome = ready!(self.runtime.enter(|scheduler, tables, _| {
-            Ok(tables.futures.join(index, scheduler.waiter(task.waker())?))
+            Ok(tables.futures.join(&scheduler.memory, index, scheduler.waiter(task.waker())?))
         })?);
         self.slot = None;
         Poll::Ready(outcome)

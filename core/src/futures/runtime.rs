@@ -7,8 +7,12 @@ use super::{Executor, JoinHandle};
 use crate::base::error::{Error, Refused};
 use crate::handler::Context;
 use core::fmt;
-use core::ops::Deref;
 use core::panic::Location;
+
+#[cfg(feature = "std")]
+type SchedulerRef = alloc::rc::Rc<Scheduler>;
+#[cfg(not(feature = "std"))]
+type SchedulerRef = &'static Scheduler;
 
 /// Everything that a future can do on its loop: spawn, sleep, and open sockets.
 ///
@@ -72,7 +76,7 @@ impl Runtime {
             Err(reason) => return Err(Refused::new(future, reason)),
         };
         let index = match scheduler.tables.try_borrow_mut() {
-            Ok(mut tables) => tables.futures.insert(future, origin)?,
+            Ok(mut tables) => tables.futures.insert(&scheduler.memory, future, origin)?,
             Err(_) => return Err(Refused::new(future, Error::Busy)),
         };
         scheduler.ensure_callback();
@@ -81,7 +85,7 @@ impl Runtime {
 
     /// Applies `events` at once if this is called from one of the executor's own futures, since the
     /// callback that polls it will see to the rest. Returns whether it did.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(self, index: FutureIndex, events: Events) -> bool {
         let Ok(scheduler) = self.scheduler() else { return false };
         let tables = scheduler.tables.try_borrow_mut().ok().filter(|_| scheduler.context.is_lent());
@@ -101,7 +105,7 @@ impl Runtime {
     }
 
     #[inline]
-    pub(super) fn scheduler(self) -> Result<impl Deref<Target = Scheduler>, Error> {
+    pub(super) fn scheduler(self) -> Result<SchedulerRef, Error> {
         #[cfg(feature = "std")]
         return self.0.find().ok_or(Error::NotOnLoop);
         #[cfg(not(feature = "std"))]
@@ -109,6 +113,7 @@ impl Runtime {
     }
 
     /// The same runtime, for a handle that must stay with the executor that made it.
+    #[inline]
     pub(super) fn resolve(self) -> Self {
         #[cfg(feature = "std")]
         return Self(self.0.resolve());

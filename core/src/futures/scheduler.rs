@@ -2,10 +2,11 @@
 //!
 //! One task of the loop is one poll, so the loop checks its budget as for any task. The futures
 //! that are due wait in the executor's own queue, which cannot be full, and the executor keeps just
-//! one task in the loop's. So it never crowds other handlers out of that.
+//! one task in the loop's. So it never crowds other handlers out of that. When that task would be
+//! the very next to run, the executor skips the trip through the queue.
 
 use super::raw::LentContext;
-use super::tables::{Direction, FutureBox, FutureIndex, SocketIndex, Step, Tables, Waiter};
+use super::tables::{Direction, FutureIndex, Memory, SocketIndex, Step, Tables, Waiter};
 use super::wake::{Cells, Owner};
 use super::{Executor, Task, Timer};
 use crate::base::error::Error;
@@ -26,9 +27,13 @@ const OPERATIONS_A_POLL: u8 = 64;
 pub(super) struct Scheduler {
     pub cells: Cells,
     pub context: LentContext,
+    pub memory: Memory,
     /// Never borrowed while a future is polled or dropped.
     pub tables: RefCell<Tables>,
     polling: Cell<Option<Polling>>,
+    operations_left: Cell<u8>,
+    /// The future that is being polled has asked for what could not be refused and had no room.
+    poll_failure: Cell<Option<Error>>,
     tasks_queued: Cell<usize>,
     /// The loop's timer, and its deadline.
     timer: Cell<Option<(TimerId, Instant)>>,
@@ -44,19 +49,19 @@ pub(super) struct Scheduler {
 struct Polling {
     future: FutureIndex,
     waker: *const (),
-    operations_left: u8,
-    /// The future has asked for something that could not be refused and had no room.
-    failure: Option<Error>,
 }
 
 /// # Callbacks
 impl Scheduler {
-    pub fn new(cells: Cells, tables: Tables) -> Self {
+    pub fn new(cells: Cells, memory: Memory, tables: Tables) -> Self {
         Self {
             cells,
             context: LentContext::default(),
+            memory,
             tables: RefCell::new(tables),
             polling: Cell::new(None),
+            operations_left: Cell::new(OPERATIONS_A_POLL),
+            poll_failure: Cell::new(None),
             tasks_queued: Cell::new(0),
             timer: Cell::new(None),
             failures: Cell::new(None),
@@ -92,9 +97,15 @@ impl Scheduler {
     }
 
     /// The timer is kept even with no deadline, so that no other handler can take its room.
+    #[inline]
     pub fn arm_timer(&self, cx: &mut Context<Executor>, deadline: Instant) -> Result<(), Error> {
+        let is_armed = self.timer.get().is_some_and(|(_, armed)| armed == deadline);
+        if is_armed { Ok(()) } else { self.move_timer(cx, deadline) }
+    }
+
+    #[inline(never)]
+    fn move_timer(&self, cx: &mut Context<Executor>, deadline: Instant) -> Result<(), Error> {
         let id = match self.timer.get() {
-            Some((_, armed)) if armed == deadline => return Ok(()),
             Some((id, _)) if cx.reset_timer(id, deadline).is_ok() => id,
             _ => cx.schedule(deadline, Timer(()))?,
         };
@@ -110,6 +121,7 @@ impl Scheduler {
     }
 
     /// Returns false if there is work, and no room for a task to do it.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn queue_tasks(&self, cx: &mut Context<Executor>, due: usize) -> bool {
         let work = due + self.failures.get().map_or(0, |(count, _)| count);
         let wanted = work.min(if cx.io_ratio().percent() == 100 { TASKS_AT_100 } else { 1 });
@@ -127,10 +139,16 @@ impl Scheduler {
         }
     }
 
-    #[inline]
     pub fn run_task(&self, cx: &mut Context<Executor>) -> Result<(), Error> {
         self.tasks_queued.update(|count| count.saturating_sub(1));
-        self.run_next(cx)
+        // The loop's stride bounds this.
+        loop {
+            self.run_next(cx)?;
+            self.take_events(cx);
+            if self.tables.borrow().futures.due_count() == 0 || !cx.claim_next_task() {
+                return Ok(());
+            }
+        }
     }
 
     /// Other handlers can keep the task queue full for ever. Then one future a turn is polled here.
@@ -210,6 +228,7 @@ impl Scheduler {
 /// # Polling
 impl Scheduler {
     /// Reports a failure, or else takes the next step.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn run_next(&self, cx: &mut Context<Executor>) -> Result<(), Error> {
         if let Some((count, error)) = self.failures.get() {
             self.failures.set((count > 1).then_some((count - 1, error)));
@@ -222,55 +241,58 @@ impl Scheduler {
         Ok(())
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn step(&self, cx: &mut Context<Executor>, index: FutureIndex) {
         let begun = self.tables.borrow_mut().futures.begin_step(index);
-        let Some((mut memory, step, origin)) = begun else { return };
+        let Some((step, origin)) = begun else { return };
         self.show_to_watchdog(origin);
         let outcome = match step {
-            Step::Poll => self.poll(cx, index, &mut memory),
+            Step::Poll => self.poll(cx, index),
             Step::Drop => Poll::Ready(Ok(())),
         };
         if let Poll::Ready(result) = outcome {
-            let is_awaited = self.tables.borrow().futures.is_awaited(index);
-            let mut dropped = Ok(());
-            if result.is_err() || !is_awaited {
-                dropped = self.run_user_code(cx, || memory.clear());
-            }
-            if let Err(error) = result.and(dropped) {
-                self.report(error);
-            }
+            self.finish(cx, index, result);
         }
-        let Tables { futures, sleeps, .. } = &mut *self.tables.borrow_mut();
-        if outcome.is_ready() {
-            sleeps.forget_future(index);
-        }
-        futures.end_step(index, memory, outcome);
     }
 
-    fn poll(
-        &self,
-        cx: &mut Context<Executor>,
-        future: FutureIndex,
-        memory: &mut FutureBox,
-    ) -> Poll<Result<(), Error>> {
+    #[inline(always)]
+    fn poll(&self, cx: &mut Context<Executor>, future: FutureIndex) -> Poll<Result<(), Error>> {
         cx.count_poll();
-        let polled = self.cells.with_waker(future, |waker| {
-            let operations_left = OPERATIONS_A_POLL;
-            let polling = Polling { future, waker: waker.data(), operations_left, failure: None };
-            self.polling.set(Some(polling));
-            self.run_user_code(cx, || match memory.get() {
-                Some(spawned) => spawned.poll(&mut task::Context::from_waker(waker)),
-                None => Poll::Ready(()),
-            })
+        let mut made = None;
+        let waker = self.cells.waker(future, &mut made);
+        self.polling.set(Some(Polling { future, waker: waker.data() }));
+        self.operations_left.set(OPERATIONS_A_POLL);
+        self.poll_failure.set(None);
+        let polled = self.run_user_code(cx, || match self.memory.of(future).get() {
+            Some(spawned) => spawned.poll(&mut task::Context::from_waker(waker)),
+            None => Poll::Ready(()),
         });
-        match (polled, self.polling.take().and_then(|polling| polling.failure)) {
+        self.polling.set(None);
+        match (polled, self.poll_failure.get()) {
             (Ok(Poll::Ready(())), _) => Poll::Ready(Ok(())),
             (Ok(Poll::Pending), None) => Poll::Pending,
             (Err(error), _) | (_, Some(error)) => Poll::Ready(Err(error)),
         }
     }
 
+    /// Ends a future. Its output stays in its memory only if a join handle is there to take it.
+    #[inline(never)]
+    fn finish(&self, cx: &mut Context<Executor>, index: FutureIndex, result: Result<(), Error>) {
+        let is_awaited = self.tables.borrow().futures.is_awaited(index);
+        let mut dropped = Ok(());
+        if result.is_err() || !is_awaited {
+            dropped = self.run_user_code(cx, || self.memory.of(index).clear());
+        }
+        if let Err(error) = result.and(dropped) {
+            self.report(error);
+        }
+        let Tables { futures, sleeps, .. } = &mut *self.tables.borrow_mut();
+        sleeps.forget_future(index);
+        futures.finish(index, result);
+    }
+
     /// Runs code that is not ours, with the context lent to it.
+    #[inline]
     pub fn run_user_code<R>(
         &self,
         cx: &mut Context<Executor>,
@@ -296,6 +318,7 @@ impl Scheduler {
         }
     }
 
+    #[inline]
     fn show_to_watchdog(&self, _origin: &'static Location<'static>) {
         #[cfg(feature = "std")]
         if let super::wake::Notify::Remote(remote, ..) = &self.cells.stack.notify {
@@ -307,6 +330,7 @@ impl Scheduler {
 /// # For the future that is being polled
 impl Scheduler {
     /// Who is waiting, if a future is being polled and has passed `waker` on.
+    #[inline]
     pub fn waiter(&self, waker: &Waker) -> Result<Waiter, Error> {
         let polling = self.polling.get().ok_or(Error::NotOnLoop)?;
         let nested = (waker.data() != polling.waker).then(|| waker.clone());
@@ -314,19 +338,19 @@ impl Scheduler {
     }
 
     /// Whether this poll has done so much on sockets that it must yield before it does more.
+    #[inline]
     pub fn must_yield(&self) -> bool {
-        self.polling.get().is_some_and(|polling| polling.operations_left == 0)
+        self.operations_left.get() == 0 && self.polling.get().is_some()
     }
 
+    #[inline]
     pub fn count_operation(&self) {
-        self.polling.update(|polling| {
-            polling.map(|it| Polling { operations_left: it.operations_left - 1, ..it })
-        });
+        self.operations_left.update(|left| left.saturating_sub(1));
     }
 
     /// Ends the future once this poll returns.
     pub fn fail_future(&self, error: Error) {
-        self.polling.update(|polling| Some(Polling { failure: Some(error), ..polling? }));
+        self.poll_failure.set(self.polling.get().map(|_| error));
     }
 
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and

@@ -3,13 +3,15 @@
 use super::raw::InlineBox;
 use super::scheduler::Scheduler;
 use super::tables::{
-    FutureBox, FutureIndex, FutureSlot, Futures, Sleeps, SocketIndex, SocketSlot, Sockets, Tables,
+    FutureBox, FutureIndex, FutureSlot, Futures, Memory, Sleeps, SocketIndex, SocketSlot, Sockets,
+    Tables,
 };
 use super::wake::{CellTable, Cells, Notify, Owner, Shared, WakeCell, WakeStack};
 use crate::base::id::{IdSlot, Ids};
 use crate::base::slots::Slots;
 use crate::collections::heap::{Entry, Heap, Position};
 use crate::collections::index_queue::{IndexQueue, Next};
+use core::cell::RefCell;
 use core::mem::MaybeUninit;
 use core::task::Waker;
 use heapless::Vec;
@@ -36,6 +38,7 @@ pub struct FutureStorage<
     future_cells: Vec<WakeCell, FUTURES>,
     future_ids: Vec<IdSlot, FUTURES>,
     futures: Vec<FutureSlot, FUTURES>,
+    boxes: Vec<RefCell<FutureBox>, FUTURES>,
     due: Vec<Next, FUTURES>,
     deadlines: (Vec<Entry, FUTURES>, Vec<Position, FUTURES>),
     socket_cells: Vec<WakeCell, SOCKETS>,
@@ -70,6 +73,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             future_cells: Vec::new(),
             future_ids: Vec::new(),
             futures: Vec::new(),
+            boxes: Vec::new(),
             due: Vec::new(),
             deadlines: (Vec::new(), Vec::new()),
             socket_cells: Vec::new(),
@@ -92,9 +96,10 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             wakers: Default::default(),
         };
         let boxes = self.memory.iter_mut().map(|it| FutureBox::Inline(InlineBox::new(&mut it.0)));
+        let memory = Memory(Slots::Static(fill(&mut self.boxes, boxes.map(RefCell::new))));
         let futures = Futures::new(
             Ids::new(Slots::filling(&mut self.future_ids)),
-            Slots::Static(fill(&mut self.futures, boxes.map(FutureSlot::new))),
+            Slots::filling(&mut self.futures),
             IndexQueue::new(Slots::filling(&mut self.due)),
         );
         let socket_ids = Ids::new(Slots::filling(&mut self.socket_ids));
@@ -106,7 +111,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             Ids::new(Slots::filling(&mut self.nested_ids)),
             Slots::filling(&mut self.nested_wakers),
         );
-        let scheduler = Scheduler::new(cells, Tables { futures, sockets, sleeps });
+        let scheduler = Scheduler::new(cells, memory, Tables { futures, sockets, sleeps });
         #[cfg(not(feature = "std"))]
         let scheduler = &fill(&mut self.scheduler, [scheduler])[0];
         scheduler
@@ -152,8 +157,9 @@ pub(super) fn allocate(futures: usize, sockets: usize, notify: Notify) -> Option
 
     let ids = |len| Slots::allocate(len).map(Ids::new);
     let heap = || Some(Heap::new(Slots::allocate(futures)?, Slots::allocate(futures)?));
-    let slots = core::iter::repeat_with(|| FutureSlot::new(FutureBox::Heap(None)));
-    let slots = Slots::Heap(collect(futures, slots)?);
+    let boxes = core::iter::repeat_with(|| RefCell::new(FutureBox::Heap(None)));
+    let (memory, slots) =
+        (Memory(Slots::Heap(collect(futures, boxes)?)), Slots::allocate(futures)?);
     let tables = Tables {
         futures: Futures::new(ids(futures)?, slots, IndexQueue::new(Slots::allocate(futures)?)),
         sockets: Sockets::new(ids(sockets)?, Slots::allocate(sockets)?),
@@ -165,5 +171,6 @@ pub(super) fn allocate(futures: usize, sockets: usize, notify: Notify) -> Option
     let wakers = collect(futures, cells.iter().cloned().map(Waker::from))?;
     let futures = CellTable::Counted(cells);
     let sockets = CellTable::Counted(collect(sockets, socket_owners().map(cell))?);
-    Some(Scheduler::new(Cells { stack: Shared::Counted(stack), futures, sockets, wakers }, tables))
+    let cells = Cells { stack: Shared::Counted(stack), futures, sockets, wakers };
+    Some(Scheduler::new(cells, memory, tables))
 }

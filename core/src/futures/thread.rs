@@ -6,13 +6,19 @@
 use super::scheduler::Scheduler;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
-use core::cell::{Cell, RefCell};
+use core::cell::RefCell;
+use core::mem::ManuallyDrop;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
+type Entry = (Key, Rc<Scheduler>);
+
 std::thread_local! {
-    static SCHEDULERS: RefCell<Vec<(Key, Rc<Scheduler>)>> = const { RefCell::new(Vec::new()) };
-    static RUNNING: Cell<Key> = const { Cell::new(Key::CURRENT) };
+    static SCHEDULERS: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
+    /// A copy of one entry, which spares its futures the search. It is empty between callbacks, so
+    /// it needs no destructor, and a thread-local without one is cheaper to reach.
+    static RUNNING: ManuallyDrop<RefCell<Option<Entry>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Names one executor in the whole process.
@@ -28,8 +34,9 @@ impl Key {
         Self(NEXT.fetch_add(1, Relaxed))
     }
 
+    #[inline]
     pub fn resolve(self) -> Self {
-        if self == Self::CURRENT { RUNNING.get() } else { self }
+        self.if_running(|entry| entry.0).unwrap_or(self)
     }
 
     pub fn register(self, scheduler: Scheduler) {
@@ -46,24 +53,35 @@ impl Key {
 
     #[inline]
     pub fn find(self) -> Option<Rc<Scheduler>> {
-        let key = self.resolve();
-        let find = |all: &RefCell<Vec<(Key, Rc<Scheduler>)>>| {
-            all.borrow().iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone())
-        };
-        SCHEDULERS.try_with(find).ok().flatten()
+        self.if_running(|entry| entry.1.clone()).or_else(|| self.search())
     }
 
     /// Makes this the running executor until the guard is dropped.
     #[inline]
-    pub fn enter(self) -> impl Drop {
-        struct Restore(Key);
+    pub fn enter(self, scheduler: Rc<Scheduler>) -> impl Drop {
+        struct Restore(Option<Entry>);
 
         impl Drop for Restore {
+            #[inline]
             fn drop(&mut self) {
-                RUNNING.set(self.0);
+                RUNNING.with(|running| running.replace(self.0.take()));
             }
         }
 
-        Restore(RUNNING.replace(self))
+        Restore(RUNNING.with(|running| running.replace(Some((self, scheduler)))))
+    }
+
+    #[inline]
+    fn if_running<R>(self, read: impl FnOnce(&Entry) -> R) -> Option<R> {
+        let is_meant = |entry: &&Entry| self == entry.0 || self == Self::CURRENT;
+        RUNNING.with(|running| running.borrow().as_ref().filter(is_meant).map(read))
+    }
+
+    #[inline(never)]
+    fn search(self) -> Option<Rc<Scheduler>> {
+        let find = |all: &RefCell<Vec<Entry>>| {
+            all.borrow().iter().find(|entry| entry.0 == self).map(|entry| entry.1.clone())
+        };
+        SCHEDULERS.try_with(find).ok().flatten()
     }
 }

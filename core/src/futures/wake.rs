@@ -153,6 +153,7 @@ impl alloc::task::Wake for WakeCell {
         self.wake_by_ref();
     }
 
+    #[inline]
     fn wake_by_ref(self: &Arc<Self>) {
         if let (Owner::Future(index), Notify::Remote(.., runtime)) =
             (self.owner, &self.stack.notify)
@@ -220,6 +221,7 @@ pub(super) struct Cells {
 }
 
 impl Cells {
+    #[inline]
     pub fn share(&self, owner: Owner) -> Shared<WakeCell> {
         match self.locate(owner) {
             (CellTable::Static(cells), index) => Shared::Static(&cells[index]),
@@ -228,14 +230,14 @@ impl Cells {
         }
     }
 
-    /// Lends a future's own waker.
-    #[inline]
-    pub fn with_waker<R>(&self, future: FutureIndex, access: impl FnOnce(&Waker) -> R) -> R {
+    /// A future's own waker. That of a static cell costs nothing to make, and goes into `made`.
+    #[inline(always)]
+    pub fn waker<'a>(&'a self, future: FutureIndex, made: &'a mut Option<Waker>) -> &'a Waker {
         #[cfg(feature = "std")]
         if let Some(waker) = self.wakers.get(future.0 as usize) {
-            return access(waker);
+            return waker;
         }
-        access(&self.share(Owner::Future(future)).into_waker())
+        made.insert(self.share(Owner::Future(future)).into_waker())
     }
 
     /// A cell that is pushed just after this says no will raise the flag.
@@ -270,6 +272,7 @@ impl Cells {
         }
     }
 
+    #[inline]
     fn locate(&self, owner: Owner) -> (&CellTable, usize) {
         match owner {
             Owner::Future(index) => (&self.futures, index.0 as usize),

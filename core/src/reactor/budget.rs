@@ -69,6 +69,8 @@ pub(crate) struct Budget {
     slice_adapts: bool,
     stride: u32,
     max_stride: u32,
+    /// How many more tasks may begin before the next clock reading.
+    pub left_in_stride: u32,
     /// Nanoseconds of task time for which the stride stays at 1.
     caution: u32,
 }
@@ -85,6 +87,7 @@ impl Budget {
             slice_adapts: settings.slice_adapts,
             stride: 1,
             max_stride: settings.max_stride.into(),
+            left_in_stride: 0,
             caution: 0,
         };
         budget.set_ratio(settings.ratio);

@@ -13,10 +13,10 @@ impl<T> Supervisor for SharedInbox<T> {
         id: Option<Id>,
         callback: impl FnOnce() -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let reading = self.untyped.progress.enter(activity, id);
+        let outside = self.untyped.progress.enter(activity, id);
         // The loop's own state is whole between any two calls on the context.
         let result = catch_unwind(AssertUnwindSafe(callback)).unwrap_or(Err(Error::Panicked));
-        self.untyped.progress.leave(reading);
+        self.untyped.progress.leave(outside);
         result
     }
 

@@ -11,52 +11,14 @@
 //! 3. The handle takes the outcome, or is dropped.
 //! 4. It finishes or fails with its handle dropped, or it is cancelled.
 
-use super::FutureIndex;
+use super::{FutureIndex, Memory};
 use crate::base::error::{Error, Refused};
 use crate::base::id::Ids;
 use crate::base::slots::Slots;
 use crate::collections::index_queue::IndexQueue;
-use crate::futures::raw::{InlineBox, Spawned};
 use crate::futures::wake::Events;
 use core::panic::Location;
-use core::pin::Pin;
 use core::task::{Poll, Waker};
-
-/// The memory of one future.
-pub(in crate::futures) enum FutureBox {
-    Inline(InlineBox),
-    #[cfg(feature = "std")]
-    Heap(Option<Pin<alloc::boxed::Box<dyn Spawned>>>),
-}
-
-impl FutureBox {
-    pub fn get(&mut self) -> Option<Pin<&mut dyn Spawned>> {
-        match self {
-            Self::Inline(inline) => inline.get(),
-            #[cfg(feature = "std")]
-            Self::Heap(boxed) => Some(boxed.as_mut()?.as_mut()),
-        }
-    }
-
-    pub fn clear(&mut self) {
-        match self {
-            Self::Inline(inline) => inline.clear(),
-            #[cfg(feature = "std")]
-            Self::Heap(boxed) => drop(boxed.take()),
-        }
-    }
-
-    fn put<F: Future<Output: 'static> + 'static>(&mut self, future: F) -> Result<(), F> {
-        match self {
-            Self::Inline(inline) => inline.put(future),
-            #[cfg(feature = "std")]
-            Self::Heap(boxed) => {
-                *boxed = Some(alloc::boxed::Box::pin(crate::futures::raw::Stage::Running(future)));
-                Ok(())
-            }
-        }
-    }
-}
 
 /// Whom to wake. A future that waits with its own waker needs no copy of it.
 pub(in crate::futures) struct Waiter {
@@ -66,8 +28,6 @@ pub(in crate::futures) struct Waiter {
 }
 
 pub(in crate::futures) struct FutureSlot {
-    /// Absent while the future is polled or dropped.
-    memory: Option<FutureBox>,
     phase: Phase,
     handle: HandleState,
     is_due: bool,
@@ -95,10 +55,10 @@ pub(in crate::futures) enum Step {
     Drop,
 }
 
-impl FutureSlot {
-    pub fn new(memory: FutureBox) -> Self {
+impl Default for FutureSlot {
+    fn default() -> Self {
         let (phase, handle, origin) = (Phase::Vacant, HandleState::Detached, Location::caller());
-        Self { memory: Some(memory), phase, handle, is_due: false, origin }
+        Self { phase, handle, is_due: false, origin }
     }
 }
 
@@ -123,14 +83,14 @@ impl Futures {
 
     pub fn insert<F: Future<Output: 'static> + 'static>(
         &mut self,
+        memory: &Memory,
         future: F,
         origin: &'static Location<'static>,
     ) -> Result<FutureIndex, Refused<F>> {
         let Some(id) = self.ids.issue() else { return Err(Refused::new(future, Error::Full)) };
         let slot = &mut self.slots[id.index as usize];
         debug_assert!(slot.phase == Phase::Vacant);
-        let Some(memory) = &mut slot.memory else { unreachable!("a vacant slot has its memory") };
-        if let Err(future) = memory.put(future) {
+        if let Err(future) = memory.of(FutureIndex(id.index)).put(future) {
             self.ids.retire(id.index);
             return Err(Refused::new(future, Error::TooLarge));
         }
@@ -139,11 +99,9 @@ impl Futures {
         Ok(FutureIndex(id.index))
     }
 
-    /// Takes a future out for its step, if it is due.
-    pub fn begin_step(
-        &mut self,
-        index: FutureIndex,
-    ) -> Option<(FutureBox, Step, &'static Location<'static>)> {
+    /// What a future needs and where it was spawned, if it is due.
+    #[inline]
+    pub fn begin_step(&mut self, index: FutureIndex) -> Option<(Step, &'static Location<'static>)> {
         if !self.clear_due(index) {
             return None;
         }
@@ -153,7 +111,7 @@ impl Futures {
             (Phase::Done(_), _) | (_, HandleState::Cancelled) => Step::Drop,
             (Phase::Running, _) => Step::Poll,
         };
-        Some((slot.memory.take()?, step, slot.origin))
+        Some((step, slot.origin))
     }
 
     /// Whether a join handle is there to take the future's outcome.
@@ -161,38 +119,28 @@ impl Futures {
         matches!(self.slots[index.0 as usize].handle, HandleState::Held(_))
     }
 
-    /// Puts the memory back. Of a future that has ended and is not awaited, it is empty.
-    pub fn end_step(
-        &mut self,
-        index: FutureIndex,
-        memory: FutureBox,
-        outcome: Poll<Result<(), Error>>,
-    ) {
+    /// The future has ended. Unless it is awaited, its memory is empty.
+    pub fn finish(&mut self, index: FutureIndex, outcome: Result<(), Error>) {
         let slot = self.slot(index);
-        slot.memory = Some(memory);
-        match (outcome, &mut slot.handle) {
-            (Poll::Pending, _) => {}
-            (Poll::Ready(outcome), HandleState::Held(waiter)) => {
-                let waiter = waiter.take();
-                slot.phase = Phase::Done(outcome);
-                self.wake(waiter);
-            }
-            (Poll::Ready(_), _) => self.free(index),
-        }
+        let HandleState::Held(waiter) = &mut slot.handle else { return self.free(index) };
+        let waiter = waiter.take();
+        slot.phase = Phase::Done(outcome);
+        self.wake(waiter);
     }
 
     /// Gives a future's outcome to its handle and frees the slot, or else notes who waits for it.
     pub fn join<T: 'static>(
         &mut self,
+        memory: &Memory,
         index: FutureIndex,
         waiter: Waiter,
     ) -> Poll<Result<T, Error>> {
         let slot = self.slot(index);
-        let (Phase::Done(outcome), Some(memory)) = (slot.phase, &mut slot.memory) else {
+        let Phase::Done(outcome) = slot.phase else {
             slot.handle = HandleState::Held(Some(waiter));
             return Poll::Pending;
         };
-        let mut output = None;
+        let (mut memory, mut output) = (memory.of(index), None);
         if let Some(spawned) = memory.get() {
             spawned.take_output(&mut output);
         }
@@ -202,7 +150,7 @@ impl Futures {
     }
 
     /// Acts on what its waker and its join handle have sent.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, index: FutureIndex, events: Events) {
         if events.contains(Events::CANCEL) {
             self.cancel(index);
@@ -233,12 +181,14 @@ impl Futures {
         (0..self.ids.reach()).map(FutureIndex)
     }
 
+    #[inline]
     fn free(&mut self, index: FutureIndex) {
         self.clear_due(index);
         self.slot(index).phase = Phase::Vacant;
         self.ids.retire(index.0);
     }
 
+    #[inline]
     fn slot(&mut self, index: FutureIndex) -> &mut FutureSlot {
         &mut self.slots[index.0 as usize]
     }
@@ -246,6 +196,7 @@ impl Futures {
 
 /// # Waking
 impl Futures {
+    #[inline]
     pub fn make_due(&mut self, index: FutureIndex) {
         let slot = self.slot(index);
         if slot.phase != Phase::Vacant && !core::mem::replace(&mut slot.is_due, true) {
@@ -264,16 +215,19 @@ impl Futures {
         Some(future)
     }
 
+    #[inline]
     pub fn due_count(&self) -> usize {
         self.due
     }
 
+    #[inline]
     pub fn next_due(&mut self) -> Option<FutureIndex> {
         let slots = &self.slots;
         let mut queued = core::iter::from_fn(|| self.queue.pop());
         queued.find(|&index| slots[index as usize].is_due).map(FutureIndex)
     }
 
+    #[inline]
     fn clear_due(&mut self, index: FutureIndex) -> bool {
         let was_due = core::mem::take(&mut self.slot(index).is_due);
         self.due -= usize::from(was_due);

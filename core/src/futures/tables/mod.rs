@@ -1,10 +1,12 @@
 //! What an executor keeps: a table each for its futures, its sockets and its sleeps.
 
 mod futures;
+mod memory;
 mod sleeps;
 mod sockets;
 
-pub(super) use self::futures::{FutureBox, FutureSlot, Futures, Step, Waiter};
+pub(super) use self::futures::{FutureSlot, Futures, Step, Waiter};
+pub(super) use self::memory::{FutureBox, Memory};
 pub(super) use self::sleeps::{NestedSleep, Sleeps};
 pub(super) use self::sockets::{Direction, SocketId, SocketSlot, Sockets};
 

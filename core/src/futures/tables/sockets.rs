@@ -239,8 +239,16 @@ impl Sockets {
     }
 
     /// Has each listener accept only while its connection would find room.
+    #[inline]
     pub fn pause_or_resume_listeners(&mut self, cx: &mut Context<Executor>) {
-        let mut next = self.first_listener.filter(|_| core::mem::take(&mut self.has_changed));
+        if core::mem::take(&mut self.has_changed) {
+            self.visit_listeners(cx);
+        }
+    }
+
+    #[inline(never)]
+    fn visit_listeners(&mut self, cx: &mut Context<Executor>) {
+        let mut next = self.first_listener;
         let is_full = self.ids.is_full();
         while let Some(slot) = next.map(|index| self.slot(index)) {
             next = slot.next_listener;

@@ -11,6 +11,15 @@ impl<H: Handler> Context<'_, H> {
         self.control.metrics.polls += 1;
     }
 
+    /// Whether a task that is submitted now would run next, with no clock reading first. If so, the
+    /// loop counts that task as run, and the caller must do its work instead of submitting it.
+    #[inline]
+    pub(crate) fn claim_next_task(&mut self) -> bool {
+        let is_next = self.control.budget.left_in_stride > 0 && self.scope.tasks_held() == 0;
+        self.control.budget.left_in_stride -= u32::from(is_next);
+        is_next
+    }
+
     /// For the adapter that builds the loop.
     #[cfg(feature = "std")]
     #[doc(hidden)]

@@ -65,6 +65,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         }
     }
 
+    #[inline]
     pub fn tasks_held(&self) -> usize {
         match self {
             Self::Loop(queues) => queues.tasks_held(),

@@ -205,14 +205,16 @@ where
     /// Every task runs here. With a single caller, the handler's `on_task` is inlined at any size.
     #[inline(never)]
     fn run_stride(&mut self, mut task: C::Task, source: Source, most: u32) -> u32 {
-        let mut run = 0;
+        let mut left = most;
         loop {
+            // The count is where the task can reach it, since an executor's may stand for several.
+            self.resources.agenda.control.budget.left_in_stride = left - 1;
             self.client.task(&mut self.resources, task);
-            run += 1;
+            left = self.resources.agenda.control.budget.left_in_stride;
             let queue = source.queue(&mut self.resources.agenda.queues);
-            match (run < most).then(|| queue.pop()).flatten() {
+            match (left > 0).then(|| queue.pop()).flatten() {
                 Some(next) => task = next,
-                None => return run,
+                None => return most - left,
             }
         }
     }
