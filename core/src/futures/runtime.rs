@@ -87,9 +87,10 @@ impl Runtime {
     /// callback that polls it will see to the rest. Returns whether it did.
     #[inline(always)]
     pub(super) fn deliver(self, index: FutureIndex, events: Events) -> bool {
-        let Ok(scheduler) = self.scheduler() else { return false };
-        let tables = scheduler.tables.try_borrow_mut().ok().filter(|_| scheduler.context.is_lent());
-        tables.map(|mut tables| tables.futures.apply(index, events)).is_some()
+        #[cfg(feature = "std")]
+        return self.0.with_running(|scheduler| scheduler.deliver(index, events)) == Some(true);
+        #[cfg(not(feature = "std"))]
+        self.0.deliver(index, events)
     }
 
     /// Lends the scheduler, its tables and the context together.

@@ -7,7 +7,7 @@
 
 use super::raw::LentContext;
 use super::tables::{Direction, FutureIndex, Memory, SocketIndex, Step, Tables, Waiter};
-use super::wake::{Cells, Owner};
+use super::wake::{Cells, Events, Owner};
 use super::{Executor, Task, Timer};
 use crate::base::error::Error;
 use crate::base::id::TimerId;
@@ -214,7 +214,7 @@ impl Scheduler {
         self.cells.take_all(|owner, events| {
             let tables = &mut *self.tables.borrow_mut();
             #[cfg(all(feature = "embassy-time", not(feature = "std")))]
-            if events.contains(super::wake::Events::DEADLINES) {
+            if events.contains(Events::DEADLINES) {
                 super::traits::embassy::hand_over(self, tables);
             }
             match owner {
@@ -292,7 +292,7 @@ impl Scheduler {
     }
 
     /// Runs code that is not ours, with the context lent to it.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn run_user_code<R>(
         &self,
         cx: &mut Context<Executor>,
@@ -335,6 +335,13 @@ impl Scheduler {
         let polling = self.polling.get().ok_or(Error::NotOnLoop)?;
         let nested = (waker.data() != polling.waker).then(|| waker.clone());
         Ok(Waiter { future: polling.future, nested })
+    }
+
+    /// Applies `events` if one of the executor's futures is running. Returns whether it did.
+    #[inline(always)]
+    pub fn deliver(&self, index: FutureIndex, events: Events) -> bool {
+        let tables = self.tables.try_borrow_mut().ok().filter(|_| self.context.is_lent());
+        tables.map(|mut tables| tables.futures.apply(index, events)).is_some()
     }
 
     /// Whether this poll has done so much on sockets that it must yield before it does more.

@@ -56,6 +56,12 @@ impl Key {
         self.if_running(|entry| entry.1.clone()).or_else(|| self.search())
     }
 
+    /// Lends the scheduler, if it is the one that is running.
+    #[inline(always)]
+    pub fn with_running<R>(self, access: impl FnOnce(&Scheduler) -> R) -> Option<R> {
+        self.if_running(|entry| access(&entry.1))
+    }
+
     /// Makes this the running executor until the guard is dropped.
     #[inline]
     pub fn enter(self, scheduler: Rc<Scheduler>) -> impl Drop {
@@ -71,7 +77,7 @@ impl Key {
         Restore(RUNNING.with(|running| running.replace(Some((self, scheduler)))))
     }
 
-    #[inline]
+    #[inline(always)]
     fn if_running<R>(self, read: impl FnOnce(&Entry) -> R) -> Option<R> {
         let is_meant = |entry: &&Entry| self == entry.0 || self == Self::CURRENT;
         RUNNING.with(|running| running.borrow().as_ref().filter(is_meant).map(read))

@@ -153,7 +153,7 @@ impl alloc::task::Wake for WakeCell {
         self.wake_by_ref();
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake_by_ref(self: &Arc<Self>) {
         if let (Owner::Future(index), Notify::Remote(.., runtime)) =
             (self.owner, &self.stack.notify)
