@@ -14,6 +14,9 @@ use ioratio_core::{Error, TlsError};
 const RECORD_CONTENT: usize = 16 * 1024;
 /// The longest record, with its header and the most padding that TLS 1.2 allows.
 const LONGEST_RECORD: usize = 5 + RECORD_CONTENT + 2048;
+/// Records are sent once they pass this, which the fourth whole one does. A send for each would
+/// cost a bulk transfer a quarter more CPU.
+const ENOUGH_TO_SEND: usize = 3 * RECORD_CONTENT + 1024;
 /// rustls wants a handshake message whole, so this bounds the peer's chain of certificates.
 const LONGEST_MESSAGE: usize = 32 * 1024;
 /// Holds an incomplete message and one more read.
@@ -25,10 +28,10 @@ pub(super) const SCRATCH_BYTES: usize = LONGEST_MESSAGE + 4 * LONGEST_RECORD;
 /// | rustls's state, and the peer's certificates | 8 + 32 |
 /// | An incomplete message or record | 32 |
 /// | Plain bytes beyond those that were asked for | 36 |
-/// | The rest of one record that could not be sent | 20 |
+/// | The records of one send, if the transport took none | 68 |
 ///
 /// During the handshake there are no plain bytes, and its own messages take their place.
-pub(super) const SESSION_BYTES: usize = 128 * 1024;
+pub(super) const SESSION_BYTES: usize = 176 * 1024;
 
 /// The transport under a session, and the scratch buffer.
 pub(super) struct Below<'a> {
@@ -271,13 +274,16 @@ impl Session {
 impl Session {
     pub fn write(&mut self, below: &mut Below<'_>, bytes: &[u8]) -> Result<usize, Error> {
         self.flush(below)?;
-        let mut taken = 0;
+        let (mut taken, mut encrypted) = (0, 0);
         for content in bytes.chunks(RECORD_CONTENT) {
             if !self.unsent.is_empty() {
                 break;
             }
-            self.send(below, Message::Data(content))?;
+            encrypted += self.encrypt(Message::Data(content), &mut below.scratch[encrypted..])?;
             taken += content.len();
+            if encrypted > ENOUGH_TO_SEND || taken == bytes.len() {
+                self.send(below, std::mem::take(&mut encrypted))?;
+            }
         }
         if taken > 0 { Ok(taken) } else { Err(Error::WouldBlock) }
     }
@@ -285,7 +291,8 @@ impl Session {
     pub fn end_output(&mut self, below: &mut Below<'_>) -> Result<(), Error> {
         let has_lost_nothing = self.unsent.is_empty();
         self.output = Output::Ending;
-        match self.send(below, Message::CloseNotify).and_then(|()| self.flush(below)) {
+        let encrypted = self.encrypt(Message::CloseNotify, below.scratch);
+        match encrypted.and_then(|len| self.send(below, len)).and_then(|()| self.flush(below)) {
             // A peer may close its socket right behind its own close_notify, and then resets ours.
             Err(Error::ConnectionReset) if has_lost_nothing && self.input == Input::Ended => Ok(()),
             result => result.map(drop),
@@ -310,11 +317,15 @@ impl Session {
         Ok(sent)
     }
 
-    fn send(&mut self, below: &mut Below<'_>, message: Message<'_>) -> Result<(), Error> {
+    fn encrypt(&mut self, message: Message<'_>, into: &mut [u8]) -> Result<usize, Error> {
         if let Input::Failed(error) = self.input {
             return Err(error);
         }
-        let len = self.connection.encrypt(&mut self.incomplete, message, below.scratch)?;
+        self.connection.encrypt(&mut self.incomplete, message, into)
+    }
+
+    /// Sends the first `len` bytes of the scratch buffer, and keeps those that find no room.
+    fn send(&mut self, below: &mut Below<'_>, len: usize) -> Result<(), Error> {
         let records = &below.scratch[..len];
         let is_next = self.unsent.is_empty() && !records.is_empty();
         let sent = if is_next { write_some(below.transport, below.key, records)? } else { 0 };

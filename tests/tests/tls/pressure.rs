@@ -1,7 +1,7 @@
 //! Peers that stop, and bursts of handshakes, beside a peer that behaves.
 
 use crate::fixture::*;
-use ioratio_std::sim::Setup;
+use ioratio_std::sim::{Call, Setup};
 use ioratio_std::tls::Tls;
 use ioratio_std::{Capacity, Config, Error};
 use std::sync::Arc;
@@ -104,4 +104,23 @@ fn a_request_that_comes_together_with_the_burst_waits_for_few_too() {
     sim.run_until(|sim| sim.split().0.log.drain(..).any(|(of, _)| of == id));
     // Two a turn, and four turns to go through the ready keys.
     assert!(burst.iter().filter(|it| it.peer.available() > 0).count() <= 8);
+}
+
+#[test]
+fn a_long_write_leaves_in_one_send_and_arrives_whole_in_records_of_any_size() {
+    let message = Vec::from_iter((0..64 << 10).map(|place| (place % 251) as u8));
+    // 32 bytes is rustls's least, and doubles the bytes to send.
+    for record_size in [None, Some(32)] {
+        let mut config = server_config();
+        config.max_fragment_size = record_size;
+        let mut sim =
+            serving(Setup::new().window_bytes(256 << 10), Logger::new(), &Tls::server(config));
+        let (mut client, id) = Client::established(&mut sim);
+        let sends = sim.calls(Call::Write);
+        assert_eq!(sim.context().write_some(id, &message), Ok(message.len()));
+        sim.run_for(SECOND);
+        client.exchange();
+        assert!(client.received == message);
+        assert_eq!(sim.calls(Call::Write) - sends, if record_size.is_none() { 1 } else { 2 });
+    }
 }

@@ -54,7 +54,7 @@ pub trait TlsLayer: Any + Send + Sync + UnwindSafe + RefUnwindSafe {
     /// See [`Transport::has_peer_ended`].
     fn has_peer_ended(&mut self, below: &mut dyn Transport, key: Key) -> Result<bool, Error>;
 
-    /// See [`Transport::write`]. It may keep the rest of one record, to [flush](Self::flush) later.
+    /// See [`Transport::write`]. It may keep a few records, to [flush](Self::flush) later.
     fn write(&mut self, below: &mut dyn Transport, key: Key, bytes: &[u8]) -> Result<usize, Error>;
 
     /// Sends what it has kept, and returns how many bytes left.
