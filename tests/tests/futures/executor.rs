@@ -171,3 +171,38 @@ fn what_belongs_to_one_loop_is_refused_on_another_and_outside_any() {
     assert_eq!(run(&mut second, async move { stream.write(b"x").await }), Err(Error::NotOnLoop));
     first.run_until(|_| peer.has_ended());
 }
+
+#[test]
+fn a_future_that_yields_goes_behind_a_task_of_another_part() {
+    let (executor, count) = (Executor::new(), Rc::new(Cell::new(0)));
+    let runtime = executor.runtime();
+    let mut sim = Setup::new().build((Counter(count.clone()), executor)).unwrap();
+    let seen = Rc::new(RefCell::new(Vec::new()));
+    let (counted, log) = (count.clone(), seen.clone());
+    sim.settle();
+    let _ = runtime.spawn(async move {
+        for _ in 0..1000 {
+            log.borrow_mut().push(counted.get());
+            yield_now().await;
+        }
+    });
+    sim.context().part::<0, _>(|cx| cx.submit(())).unwrap();
+    sim.settle();
+    let seen = seen.take();
+    assert_eq!(seen.len(), 1000);
+    assert!(seen.windows(2).all(|pair| pair[1] == pair[0] + 1), "{seen:?}");
+}
+
+/// Counts its tasks, each of which submits the next.
+struct Counter(Rc<Cell<u32>>);
+
+impl Handler for Counter {
+    type State = ();
+    type Task = ();
+    type Timer = ();
+
+    fn on_task(&mut self, cx: &mut Context<Self>, (): ()) -> Result<(), Error> {
+        self.0.update(|count| count + 1);
+        if self.0.get() < 2000 { Ok(cx.submit(())?) } else { Ok(()) }
+    }
+}
