@@ -96,6 +96,8 @@ pub(crate) trait Client<S, L> {
         value: &mut Self::Timer,
     ) -> bool;
     fn task(&mut self, resources: &mut ResourcesOf<Self, S, L>, task: Self::Task);
+    /// Sends the output that is queued so far, and runs no callback. The flush still follows.
+    fn send_early(&mut self, resources: &mut ResourcesOf<Self, S, L>);
     /// Flushes output, and acts on the client's own deadlines up to `now`.
     fn flush(&mut self, resources: &mut ResourcesOf<Self, S, L>, now: Instant);
     fn report(&mut self, resources: &mut ResourcesOf<Self, S, L>, part: PartPath, failure: Failure);

@@ -117,6 +117,18 @@ impl ChannelSet<'_> {
         })
     }
 
+    /// Sends the queue of each stream that has changed. All stay changed, in the same order, since
+    /// only the flush runs the callbacks that a send may earn.
+    pub fn send_changed_early(&mut self) {
+        for _ in 0..self.table.schedule.changed_len() {
+            let Some(key) = self.table.schedule.pop_changed() else { return };
+            self.table.schedule.mark_changed(key);
+            if matches!(self.table.slot(key), Slot::Stream(_)) {
+                self.stream(key).send_early();
+            }
+        }
+    }
+
     #[inline]
     fn writable_stream(&mut self, id: Id) -> Result<Key, Error> {
         let key = self.changed(id)?;

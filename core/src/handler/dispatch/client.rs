@@ -148,6 +148,12 @@ where
         }
     }
 
+    fn send_early(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
+        if let Some(mut dispatcher) = self.for_channels(resources) {
+            dispatcher.channels.send_changed_early();
+        }
+    }
+
     #[inline]
     fn flush(&mut self, resources: &mut ResourcesOf<Self, P, L>, now: Instant) {
         if let Some(mut dispatcher) = self.for_channels(resources) {

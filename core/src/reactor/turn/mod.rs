@@ -20,7 +20,7 @@ mod time;
 
 use self::select::SpinGuard;
 use self::shutdown::Ending;
-use self::time::TurnTime;
+use self::time::{SENDS_LEAVE_AT_ONCE, TurnTime};
 use super::client::{Client, Report, Resources, ResourcesOf};
 use super::selector::Selector;
 use super::strategy::Strategy;
@@ -81,6 +81,8 @@ pub(crate) struct Reactor<C: Client<S, L>, S, L> {
     asleep: bool,
     inbox_goes_next: bool,
     batch_was_large: bool,
+    /// The last task phase was long, and still left tasks waiting.
+    has_task_backlog: bool,
     spin_guard: SpinGuard,
     ending: Ending,
     start_error: Option<Error>,
@@ -105,6 +107,7 @@ where
             asleep: false,
             inbox_goes_next: false,
             batch_was_large: false,
+            has_task_backlog: false,
             spin_guard: SpinGuard::default(),
             ending: Ending::default(),
             start_error: None,
@@ -202,6 +205,12 @@ where
             }
         }
         self.resources.keys.clear_listed();
+        // Replies would wait for the flush, and so for all the time that tasks have just earned.
+        // Their clients could be sending the next requests meanwhile.
+        let tasks_wait = || self.resources.agenda.queues.tasks_held() > 0;
+        if SENDS_LEAVE_AT_ONCE && self.has_task_backlog && tasks_wait() {
+            self.client.send_early(&mut self.resources);
+        }
     }
 
     #[inline]

@@ -17,6 +17,11 @@ use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
 
+/// A shorter task phase delays a reply by less than a second send would cost a few connections.
+const LONG_TASK_PHASE: Nanos = Nanos::micros(50);
+/// A network stack on bare metal transmits when it is polled, so an early send would gain nothing.
+pub(super) const SENDS_LEAVE_AT_ONCE: bool = !cfg!(target_os = "none");
+
 /// Where the time of one turn has gone.
 pub(super) struct TurnTime {
     pub io: Nanos,
@@ -85,6 +90,11 @@ where
     pub(super) fn end_task_time(&mut self, time: &mut TurnTime) {
         time.tasks = self.now.since(time.tasks_began);
         self.resources.agenda.control.budget.spend(time.tasks, time.has_io());
+        // While tasks are in debt none runs, which tells nothing new about them.
+        if SENDS_LEAVE_AT_ONCE && time.tasks != Nanos::ZERO {
+            let tasks_wait = self.resources.agenda.queues.tasks_held() > 0;
+            self.has_task_backlog = tasks_wait && time.tasks >= LONG_TASK_PHASE;
+        }
     }
 
     #[inline]

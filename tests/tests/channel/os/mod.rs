@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod adopting;
+mod backlog;
 mod backpressure;
 mod closing;
 mod datagrams;
