@@ -9,11 +9,6 @@ use crate::handler::Context;
 use core::fmt;
 use core::panic::Location;
 
-#[cfg(feature = "std")]
-type SchedulerRef = alloc::rc::Rc<Scheduler>;
-#[cfg(not(feature = "std"))]
-type SchedulerRef = &'static Scheduler;
-
 /// Everything that a future can do on its loop: spawn, sleep, and open sockets.
 ///
 /// [`spawn`](Self::spawn) works anywhere on the loop's thread, so a callback handler can keep a
@@ -105,11 +100,15 @@ impl Runtime {
         result.unwrap_or(Err(Error::NotOnLoop))
     }
 
+    #[cfg(feature = "std")]
     #[inline]
-    pub(super) fn scheduler(self) -> Result<SchedulerRef, Error> {
-        #[cfg(feature = "std")]
-        return self.0.find().ok_or(Error::NotOnLoop);
-        #[cfg(not(feature = "std"))]
+    pub(super) fn scheduler(self) -> Result<alloc::rc::Rc<Scheduler>, Error> {
+        self.0.find().ok_or(Error::NotOnLoop)
+    }
+
+    #[cfg(not(feature = "std"))]
+    #[inline]
+    pub(super) fn scheduler(self) -> Result<impl core::ops::Deref<Target = Scheduler>, Error> {
         Ok(self.0)
     }
 
