@@ -1,8 +1,11 @@
 //! glommio: io_uring, and task queues that divide the time by shares. Connections have one queue
 //! and the busy tasks another, with shares that follow the set ratio.
 
+use std::future::{pending, poll_fn};
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::rc::Rc;
+use std::task::Poll;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -48,6 +51,7 @@ async fn accept(role: Role) -> Result<(), Box<dyn std::error::Error>> {
     for _ in 0..BUSY_TASKS {
         spawn_local_into(busy::future(), tasks)?.detach();
     }
+    spawn_local_into(nudge(), io)?.detach();
     // SAFETY: the descriptor is a listener's, and nothing else owns it.
     let listener = unsafe { TcpListener::from_raw_fd(listen()?.into_raw_fd()) };
     let accept = async move {
@@ -56,6 +60,19 @@ async fn accept(role: Role) -> Result<(), Box<dyn std::error::Error>> {
         }
     };
     spawn_local_into(accept, io)?.await
+}
+
+/// Now and then glommio 0.9 stops preempting a queue that is never empty, and answers nothing more.
+/// A wake from another thread, for a queue whose latency matters, makes it look at I/O again.
+async fn nudge() {
+    let waker = poll_fn(|task| Poll::Ready(task.waker().clone())).await;
+    thread::spawn(move || {
+        loop {
+            thread::sleep(Duration::from_millis(20));
+            waker.wake_by_ref();
+        }
+    });
+    pending().await
 }
 
 async fn echo(mut stream: TcpStream, role: Role) -> std::io::Result<()> {
