@@ -357,7 +357,7 @@ impl Scheduler {
 
     /// Ends the future once this poll returns.
     pub fn fail_future(&self, error: Error) {
-        self.poll_failure.set(self.polling.get().map(|_| error));
+        self.poll_failure.set(Some(error));
     }
 
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and
