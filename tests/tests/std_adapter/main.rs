@@ -1,6 +1,7 @@
 //! The std adapter with real threads and sockets: handles, groups, signals, hosts and monitoring.
 
 mod allocation;
+mod backlog;
 mod blocking;
 #[cfg(target_os = "linux")]
 mod children;

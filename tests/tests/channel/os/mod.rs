@@ -2,7 +2,6 @@
 
 #[cfg(target_os = "linux")]
 mod adopting;
-mod backlog;
 mod backpressure;
 mod closing;
 mod datagrams;

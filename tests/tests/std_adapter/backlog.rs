@@ -1,9 +1,10 @@
 //! When a reply leaves, if tasks are waiting too.
 
+use crate::fixture::turn_until;
 use ioratio_std::{Accepted, Builder, Context, Error, Handler, Id};
 use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::time::Duration;
+use support::net::{ANY_PORT, connect};
 
 /// Echoes, and has the next task note how much of the reply is still queued.
 #[derive(Default)]
@@ -53,16 +54,14 @@ fn queued_during_the_task_after_a_request(is_busy: bool) -> usize {
     let server = Server { is_busy, ..Server::default() };
     let mut event_loop = Builder::new().config(config).build(server).unwrap();
     let mut cx = event_loop.context();
-    let listener = cx.listen(([127, 0, 0, 1], 0)).unwrap();
+    let listener = cx.listen(ANY_PORT).unwrap();
     let address = cx.local_address(listener).unwrap();
     cx.submit(()).unwrap();
     event_loop.turn(Duration::ZERO);
 
-    let mut client = TcpStream::connect(address).unwrap();
+    let mut client = connect(address);
     client.write_all(b"ping").unwrap();
-    while event_loop.handler().queued_during_task.is_none() {
-        event_loop.turn(Duration::from_secs(1));
-    }
+    turn_until(&mut event_loop, |it| it.queued_during_task.is_some());
     let mut reply = [0; 4];
     client.read_exact(&mut reply).unwrap();
     assert_eq!(&reply, b"ping");
