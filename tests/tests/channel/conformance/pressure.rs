@@ -1,7 +1,9 @@
 //! Cases for a pool that other connections have emptied.
 
 use super::rig::{Platform, Rig, Side, pattern};
-use ioratio_std::{Config, Error, Options, Timeouts};
+#[cfg(target_os = "linux")]
+use ioratio_std::Error;
+use ioratio_std::{Config, Options, Timeouts};
 use std::time::Duration;
 
 const FRAME: usize = 500;
