@@ -6,7 +6,7 @@ mod handler;
 use clap::Parser;
 use common::{Server, ServerFlags};
 use handler::echo;
-use ioratio_std::futures::{Executor, until_shutdown};
+use ioratio_std::futures::Executor;
 use std::process::ExitCode;
 
 /// Returns every byte that it receives.
@@ -18,8 +18,6 @@ struct Flags {
 
 fn main() -> ExitCode {
     common::main(|Flags { server }| {
-        // A graceful shutdown waits for the futures that hold streams, so these give theirs up.
-        let executor = Executor::new().serve(|stream| until_shutdown(echo::<8192>(stream)));
-        Server::new(&server)?.serve(executor)
+        Server::new(&server)?.serve(Executor::new().serve(echo::<8192>))
     })
 }

@@ -3,13 +3,15 @@
 #[path = "handlers/router.rs"]
 mod router;
 
-use axum::Router;
+use axum::{Router, response::Response};
 use clap::Parser;
 use common::{Server, ServerFlags};
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::service::TowerToHyperService;
-use ioratio_std::futures::{Executor, Runtime, Stream, until_shutdown};
-use std::pin::pin;
+use ioratio_std::LoopState;
+use ioratio_std::futures::{Executor, Runtime, Stream};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -21,13 +23,24 @@ struct Flags {
 }
 
 async fn serve(http: http1::Builder, router: Router, stream: Stream) -> hyper::Result<()> {
-    let mut connection = pin!(http.serve_connection(stream, TowerToHyperService::new(router)));
-    if let Ok(outcome) = until_shutdown(connection.as_mut()).await {
-        return outcome;
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| {
+        let response = router.call(request);
+        async { response.await.map(say_if_last) }
+    });
+    // Any other error is the client's, which has left or has been told.
+    http.serve_connection(stream, service)
+        .await
+        .or_else(|it| if it.is_user() { Err(it) } else { Ok(()) })
+}
+
+/// The loop closes a connection that stays quiet in a shutdown. hyper's own graceful shutdown would
+/// close it at once, with the next request perhaps on its way.
+fn say_if_last(mut response: Response) -> Response {
+    if Runtime::current().with_context(|cx| cx.loop_state()) != Ok(LoopState::Running) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    // An idle connection closes at once, and a busy one after its response.
-    connection.as_mut().graceful_shutdown();
-    connection.await
+    response
 }
 
 fn main() -> ExitCode {
@@ -38,6 +51,8 @@ fn main() -> ExitCode {
         http.timer(Runtime::current()).header_read_timeout(patience.filter(|it| !it.is_zero()));
         // A client that ends its output behind the request still gets the response.
         http.half_close(true);
+        // A flush is a system call, so the responses to pipelined requests share one.
+        http.pipeline_flush(true);
         let router = router::router();
         let executor = Executor::new().serve(move |it| serve(http.clone(), router.clone(), it));
         Server::new(&server)?.serve(executor)

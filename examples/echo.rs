@@ -6,7 +6,7 @@ mod handler;
 use clap::Parser;
 use common::{Fatal, Server, ServerFlags, cannot_listen};
 use handler::Echo;
-use ioratio_std::{Context, Datagram, Endpoint, Error, Handler, Id, Options, Timeouts};
+use ioratio_std::{Context, Datagram, Endpoint, Error, Handler, Id, Options};
 use std::process::ExitCode;
 
 /// The most that UDP can carry, over IPv6.
@@ -39,9 +39,7 @@ impl Handler for DatagramEcho {
         _: &mut (),
         datagram: Datagram<'_>,
     ) -> Result<(), Error> {
-        // One reply that cannot go is lost, as UDP allows. An error here would close the socket.
-        let _ = cx.send_to(id, datagram.bytes(), datagram.sender());
-        Ok(())
+        cx.send_to(id, datagram.bytes(), datagram.sender())
     }
 }
 
@@ -50,8 +48,7 @@ fn serve_udp(flags: &ServerFlags) -> Result<(), Fatal> {
     // Datagrams are never queued, so even the smallest pool can go to reading one whole.
     server.config = server.config.input_limit(LARGEST_DATAGRAM).output_limit(1);
     let bind = |_: &mut _, cx: &mut Context<DatagramEcho>, _: &_| {
-        // The one socket serves everybody, so it has no idle timeout.
-        let socket = cx.bind_with(flags.listen, &Options::new().timeouts(Timeouts::new()), ());
+        let socket = cx.bind(flags.listen, ());
         let socket = socket.map_err(Error::from).map_err(cannot_listen(flags.listen))?;
         Ok(cx.local_address(socket)?)
     };

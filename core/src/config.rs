@@ -117,13 +117,13 @@ impl Config {
     }
 
     /// The most input that a connection can hold, and so the longest frame or datagram. By default
-    /// a quarter of the pool, up to 64 KiB.
+    /// an eighth of the pool, up to 64 KiB.
     pub const fn input_limit(mut self, bytes: usize) -> Self {
         self.input_limit = Some(bytes);
         self
     }
 
-    /// The most output that a connection can queue. By default a quarter of the pool, up to 64 KiB.
+    /// The most output that a connection can queue. By default an eighth of the pool, up to 64 KiB.
     pub const fn output_limit(mut self, bytes: usize) -> Self {
         self.output_limit = Some(bytes);
         self
@@ -147,7 +147,7 @@ impl Config {
 
     #[inline(always)]
     pub(crate) fn limits(&self, pool_bytes: usize) -> Result<Limits, ConfigError> {
-        let default = (pool_bytes / 4).clamp(1, DEFAULT_LIMIT);
+        let default = (pool_bytes / 8).clamp(1, DEFAULT_LIMIT);
         let input = self.input_limit.unwrap_or(default);
         let output = self.output_limit.unwrap_or(default);
         let (low_water, high_water) = self.water_marks.unwrap_or((output / 4, output - output / 4));

@@ -30,7 +30,7 @@ pub enum ChildRole {
 /// | On [`id`](Self::id) | The process gets |
 /// |---|---|
 /// | [`Context::end_output`] | SIGTERM. `on_exit` still follows. |
-/// | [`Context::close`], as a shutdown does by default | SIGTERM, and SIGKILL after the close timeout |
+/// | [`Context::close`], as a shutdown does by default after half a second | SIGTERM, and SIGKILL after the close timeout |
 /// | [`Context::abort`], or the end of the loop | SIGKILL |
 ///
 /// ```

@@ -32,7 +32,7 @@ pub enum Error {
     TimedOut,
     /// An idle timeout passed.
     Idle,
-    /// The connection held buffers for the whole stall timeout, and its peer made no progress.
+    /// For the whole stall timeout, the peer took no output or left a frame unfinished.
     Stalled,
     /// A full input limit was offered, and the handler took none of it.
     InputLimit,
@@ -67,6 +67,13 @@ pub enum Error {
     /// A serial port lost or damaged input: a framing or parity error, a break, or an overrun. The
     /// port stays open.
     DamagedInput,
+    /// The input ended in the middle of a frame.
+    Incomplete,
+    /// The future that held the stream was cancelled.
+    Cancelled,
+    /// An I/O error that has no number, by its kind.
+    #[cfg(feature = "std")]
+    Io(#[cfg_attr(feature = "defmt", defmt(Debug2Format))] std::io::ErrorKind),
     /// A future's stream, sleep or runtime was used where its own executor is not polling.
     #[cfg(feature = "futures")]
     NotOnLoop,
@@ -90,7 +97,7 @@ impl fmt::Display for Error {
             Self::WouldBlock => "not ready",
             Self::TimedOut => "timed out",
             Self::Idle => "idle for too long",
-            Self::Stalled => "held buffers for too long without progress",
+            Self::Stalled => "the peer made no progress for too long",
             Self::InputLimit => "input reached its limit with none taken",
             Self::Shutdown => "cut off by the end of the loop",
             Self::Panicked => "panicked",
@@ -109,6 +116,13 @@ impl fmt::Display for Error {
             Self::NotOnLoop => "used outside its executor",
             #[cfg(feature = "std")]
             Self::FileEnded => "the file ended before all of it was sent",
+            Self::Incomplete => "the input ended in the middle of a frame",
+            Self::Cancelled => "cancelled",
+            #[cfg(feature = "std")]
+            Self::Io(kind) => return kind.fmt(f),
+            #[cfg(feature = "std")]
+            Self::Os(code) => return std::io::Error::from_raw_os_error(*code).fmt(f),
+            #[cfg(not(feature = "std"))]
             Self::Os(code) => return write!(f, "os error {code}"),
             Self::Application(code) => return write!(f, "application error {code}"),
         })

@@ -60,6 +60,8 @@ activities! {
     Resolve "on_resolve",
     Network "on_network",
     Exit "on_exit",
+    /// Moving a stream's bytes:
+    Transfer "the transfer",
 }
 
 /// Something that failed, as [`Handler::on_failure`](crate::Handler::on_failure) gets it.

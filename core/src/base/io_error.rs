@@ -1,6 +1,7 @@
 //! Between the loop's errors and the standard library's.
 
 use super::error::{Error, Refused};
+use super::tls_error::TlsError;
 use std::io::{self, ErrorKind};
 
 /// The numbers that have no kind of their own.
@@ -18,7 +19,7 @@ mod code {
 }
 
 /// So `?` works on an I/O error in a callback. One that was made from an [`Error`] turns back into
-/// it. Any other keeps its meaning or its number, and loses its message.
+/// it. Any other keeps its kind or its number, and loses its message.
 ///
 /// ```
 /// # use ioratio_core::Error;
@@ -37,7 +38,7 @@ impl From<io::Error> for Error {
         if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
             return *own;
         }
-        match error.kind() {
+        let named = match error.kind() {
             // Readiness is level-triggered, so an interrupted call is simply made again later.
             ErrorKind::WouldBlock | ErrorKind::Interrupted => Self::WouldBlock,
             ErrorKind::ConnectionReset
@@ -55,21 +56,35 @@ impl From<io::Error> for Error {
             ErrorKind::TimedOut => Self::TimedOut,
             ErrorKind::InvalidInput => Self::InvalidArgument,
             ErrorKind::Unsupported => Self::Unsupported,
-            _ => Self::Os(error.raw_os_error().unwrap_or(0)),
-        }
+            kind => error.raw_os_error().map_or(Self::Io(kind), Self::Os),
+        };
+        // Only the system's own errors are grouped under one name.
+        let keeps_kind = error.raw_os_error().is_some() || named.io_kind() == error.kind();
+        if keeps_kind { named } else { Self::Io(error.kind()) }
     }
 }
 
 /// It has the nearest kind, and the [`Error`] inside. [`Error::Os`] becomes that number.
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
-        let kind = match error {
-            Error::Os(code) if code != 0 => return Self::from_raw_os_error(code),
+        match error {
+            Error::Os(code) => Self::from_raw_os_error(code),
+            _ => Self::new(error.io_kind(), error),
+        }
+    }
+}
+
+impl Error {
+    fn io_kind(self) -> ErrorKind {
+        match self {
+            Error::Io(kind) => kind,
+            Error::FileEnded | Error::Incomplete | Error::Tls(TlsError::Truncated) => {
+                ErrorKind::UnexpectedEof
+            }
             Error::Closed => ErrorKind::BrokenPipe,
             Error::TooLarge | Error::InvalidArgument => ErrorKind::InvalidInput,
             Error::Malformed | Error::InputLimit | Error::Tls(_) => ErrorKind::InvalidData,
             Error::Unsupported => ErrorKind::Unsupported,
-            Error::FileEnded => ErrorKind::UnexpectedEof,
             Error::Busy => ErrorKind::ResourceBusy,
             Error::WouldDeadlock => ErrorKind::Deadlock,
             Error::WouldBlock => ErrorKind::WouldBlock,
@@ -84,8 +99,7 @@ impl From<Error> for io::Error {
             Error::PermissionDenied => ErrorKind::PermissionDenied,
             Error::Full | Error::Exhausted => ErrorKind::OutOfMemory,
             _ => ErrorKind::Other,
-        };
-        Self::new(kind, error)
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::event::{Event, Outlook, Request};
 use super::profiles::ProfileId;
-use super::stream::{Excuses, Holding, Phase, Writability};
+use super::stream::{Holding, Phase, Standing, Writability};
 use super::timeouts::{Idle, Timeouts};
 use super::transport::{Received, Transport};
 use crate::base::error::Error;
@@ -15,6 +15,9 @@ use crate::reactor::keys::Interest;
 pub(crate) struct DatagramSocket {
     pub(super) phase: Phase,
     pub(super) profile: ProfileId,
+    /// It serves every peer, so the loop's idle timeouts do not apply to it.
+    pub(super) has_own_timeouts: bool,
+    pub(super) closes_when_quiet: bool,
     receiving: Receiving,
     sending: Sending,
     writability: Writability,
@@ -51,10 +54,12 @@ enum Sending {
 }
 
 impl DatagramSocket {
-    pub(super) fn new(profile: ProfileId) -> Self {
+    pub(super) fn new(profile: ProfileId, has_own_timeouts: bool) -> Self {
         Self {
             phase: Phase::OPEN,
             profile,
+            has_own_timeouts,
+            closes_when_quiet: false,
             receiving: Receiving::On,
             sending: Sending::Ready,
             writability: Writability::Writable,
@@ -66,7 +71,7 @@ impl DatagramSocket {
 
     pub(super) fn request(&mut self, request: Request) {
         match request {
-            Request::Pull => {}
+            Request::Pull | Request::PullOnDemand => {}
             Request::EndOutput => self.sending = Sending::Ended,
             Request::WatchDrain => self.watches_drain = true,
             _ if self.receiving == Receiving::Ended => {}
@@ -122,10 +127,12 @@ impl DatagramSocket {
         if self.phase.is_closed() {
             return None;
         }
-        self.phase.stamp(now, Holding::Nothing);
+        let timeouts = if self.has_own_timeouts { timeouts } else { &const { Timeouts::new() } };
+        let is_held_back = !self.receives() && self.receiving != Receiving::Ended;
+        self.phase.stamp(now, Holding::Nothing, Standing::new(is_held_back, false, is_held_back));
         let is_jammed = self.sending == Sending::Jammed;
         let event = if self.phase.deadline(timeouts) <= probed_at {
-            self.phase.time_out(timeouts, probed_at, Excuses::default()).map(Event::Idle)
+            self.phase.time_out(timeouts, probed_at).map(Event::Idle)
         } else if self.writability.announce_loss() && self.takes_writes() {
             Some(Event::Writability(false))
         } else if !is_jammed && self.writability.regain() && self.takes_writes() {

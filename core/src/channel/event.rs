@@ -138,6 +138,9 @@ pub(crate) enum Request {
     PauseWatching,
     Resume,
     Pull,
+    /// For a future, which waits for its peer only while it reads.
+    #[cfg_attr(not(feature = "futures"), expect(dead_code))]
+    PullOnDemand,
     EndInput,
     EndOutput,
     WatchDrain,

@@ -26,4 +26,4 @@ pub(crate) mod tls;
 pub(crate) mod transport;
 pub(crate) mod waiters;
 
-pub(crate) use self::set::{Arrival, ChannelSet};
+pub(crate) use self::set::{Arrival, ChannelSet, Look};

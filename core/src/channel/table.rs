@@ -97,11 +97,6 @@ impl Slot {
     pub fn waits_for_pool(&self) -> bool {
         matches!(self, Self::Stream(stream) if stream.waits_for_pool())
     }
-
-    /// Whether it is closing, and has handed over all that it had.
-    pub fn is_lingering(&self) -> bool {
-        if let Self::Stream(stream) = self { stream.is_lingering() } else { self.is_closed() }
-    }
 }
 
 /// Each field keeps its own state private. [`ChannelSet`](super::ChannelSet) works them together.
@@ -116,6 +111,10 @@ pub(crate) struct Table {
     /// How many slots are connections.
     pub(super) connections: usize,
     pub(super) closes: Closes,
+    /// How many connections were cut off, since a shutdown last asked.
+    pub(super) cuts: usize,
+    /// Whether the connection that was removed last had lost output.
+    pub(crate) has_last_lost_output: bool,
 }
 
 impl Table {
@@ -129,7 +128,19 @@ impl Table {
         waiters: Waiters,
     ) -> Self {
         let (tls, closes) = (OptionalTls::default(), Closes::NONE);
-        Self { slots, listeners, profiles, schedule, pool, waiters, tls, connections: 0, closes }
+        Self {
+            slots,
+            listeners,
+            profiles,
+            schedule,
+            pool,
+            waiters,
+            tls,
+            connections: 0,
+            closes,
+            cuts: 0,
+            has_last_lost_output: false,
+        }
     }
 
     // Called from so many places that inlining it costs a microcontroller too much flash.

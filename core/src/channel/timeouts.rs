@@ -17,8 +17,9 @@ pub enum Idle {
 
 /// A connection's timeouts. [`Duration::MAX`] turns one off.
 ///
-/// By default there is no idle timeout, and the other three are 30 s. Connections with equal
-/// timeouts share one stored profile.
+/// A timeout counts only time in which the loop waits for that peer. By default there is no idle
+/// timeout, and the other three are 30 s. A pipe or a terminal gets the default stall and close
+/// timeouts only while other connections wait for its buffers.
 ///
 /// ```
 /// # use ioratio_core::{Idle, Timeouts};
@@ -32,13 +33,23 @@ pub struct Timeouts {
     pub(crate) stall: Nanos,
     pub(crate) connect: Nanos,
     pub(crate) close: Nanos,
+    /// Only a timeout that was asked for applies to a pipe or a terminal that is in nobody's way.
+    pub(crate) is_stall_set: bool,
+    pub(crate) is_close_set: bool,
 }
 
 impl Timeouts {
     /// The defaults.
     pub const fn new() -> Self {
         let default = Nanos::millis(30_000);
-        Self { idle: [Nanos::FOREVER; 3], stall: default, connect: default, close: default }
+        Self {
+            idle: [Nanos::FOREVER; 3],
+            stall: default,
+            connect: default,
+            close: default,
+            is_stall_set: false,
+            is_close_set: false,
+        }
     }
 
     /// Calls [`on_idle`](crate::Handler::on_idle) each time this long passes with no such traffic.
@@ -47,11 +58,10 @@ impl Timeouts {
         self
     }
 
-    /// Aborts a connection whose peer takes none of its queued output for this long, or leaves a
-    /// frame unfinished. Waiting for the pool or for another connection is no stall. A paused
-    /// connection stalls only if its output is stuck while another connection waits for the pool.
+    /// Aborts a connection whose peer takes none of the output that waits for it for this long, or
+    /// leaves a frame unfinished.
     pub const fn stall(mut self, timeout: Duration) -> Self {
-        self.stall = Nanos::of(timeout);
+        (self.stall, self.is_stall_set) = (Nanos::of(timeout), true);
         self
     }
 
@@ -61,9 +71,9 @@ impl Timeouts {
         self
     }
 
-    /// Aborts a closing connection whose output is not delivered within this long.
+    /// Aborts a closing connection whose peer takes none of its output for this long.
     pub const fn close(mut self, timeout: Duration) -> Self {
-        self.close = Nanos::of(timeout);
+        (self.close, self.is_close_set) = (Nanos::of(timeout), true);
         self
     }
 

@@ -174,6 +174,12 @@ pub trait Transport: Selector {
         None
     }
 
+    /// How many written bytes [`abandon`](Self::abandon) would drop, if the transport can tell.
+    fn undelivered_bytes(&mut self, key: Key) -> usize {
+        let _ = key;
+        0
+    }
+
     /// Whether a detached socket goes on delivering when the loop has ended, as a kernel's does. If
     /// not, every close waits for [`undelivered`](Self::undelivered).
     fn outlives_loop(&self) -> bool {

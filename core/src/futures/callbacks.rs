@@ -1,7 +1,7 @@
 //! The executor as a handler: what each callback means for the futures.
 
 use super::scheduler::Scheduler;
-use super::tables::{Direction, SocketId};
+use super::tables::{Direction, Loss, SocketId};
 use super::{Executor, Runtime};
 use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
@@ -14,7 +14,22 @@ use core::fmt;
 
 /// What the loop keeps for each of an [`Executor`]'s connections.
 #[derive(Debug)]
-pub struct State(pub(super) SocketId);
+pub struct State {
+    socket: SocketId,
+    is_accepted: bool,
+    /// Its future knew that it had failed, and has dropped it.
+    pub(super) is_told: bool,
+}
+
+impl State {
+    pub(super) fn opened(socket: SocketId) -> Self {
+        Self { socket, is_accepted: false, is_told: false }
+    }
+
+    fn accepted(socket: SocketId) -> Self {
+        Self { is_accepted: true, ..Self::opened(socket) }
+    }
+}
 
 /// What an [`Executor`]'s one timer carries.
 #[derive(Debug)]
@@ -95,7 +110,7 @@ impl Executor {
     ) -> Result<(), Error> {
         callback(self.runtime, cx, |scheduler, cx| {
             let mut tables = scheduler.tables.borrow_mut();
-            let Some(index) = tables.sockets.find(state.0) else { return Ok(()) };
+            let Some(index) = tables.sockets.find(state.socket) else { return Ok(()) };
             let directions: &[_] = match change {
                 Change::Readable => &[Direction::Read],
                 Change::Writable => &[Direction::Write],
@@ -126,7 +141,7 @@ impl Executor {
         cx: &mut Context<Self>,
         id: Id,
     ) -> Result<State, Error> {
-        let acceptor = self.acceptor.as_mut().ok_or(Error::Unsupported)?;
+        let &mut (ref mut acceptor, origin) = self.acceptor.as_mut().ok_or(Error::Unsupported)?;
         let mut tables = scheduler.tables.borrow_mut();
         if tables.futures.is_full() {
             return Err(Error::Full);
@@ -136,9 +151,9 @@ impl Executor {
         let stream = super::Stream::new(self.runtime, scheduler, socket.index(), id);
         let served = scheduler.run_user_code(cx, || acceptor(self.runtime, stream));
         if let Err(error) = served.flatten() {
-            scheduler.report(error);
+            scheduler.report(cx, error, origin, None);
         }
-        Ok(State(socket))
+        Ok(State::accepted(socket))
     }
 
     #[cfg(not(feature = "std"))]
@@ -169,7 +184,10 @@ impl Handler for Executor {
         reporting(self.runtime, cx, |scheduler, cx| match task.0 {
             Work::Poll => scheduler.run_task(cx),
             #[cfg(feature = "std")]
-            Work::Spawn(start) => scheduler.run_user_code(cx, || start(self.runtime))?,
+            Work::Spawn(start) => (scheduler.run_user_code(cx, || start(self.runtime)).flatten())
+                .inspect_err(|error| {
+                    cx.report_line(format_args!("a task could not spawn its future: {error}"))
+                }),
         })
     }
 
@@ -201,7 +219,7 @@ impl Handler for Executor {
             tables.sockets.enqueue(listener, (socket.index(), id));
             drop(tables);
             scheduler.serve(cx, listener, &[Direction::Read], self.polls_at_once);
-            Ok(State(socket))
+            Ok(State::accepted(socket))
         })
     }
 
@@ -251,12 +269,31 @@ impl Handler for Executor {
         if writable { self.on_change(cx, state, Change::Writable) } else { Ok(()) }
     }
 
-    fn on_close(&mut self, cx: &mut Context<Self>, _: Id, state: State, cause: Option<Error>) {
+    fn on_close(&mut self, cx: &mut Context<Self>, id: Id, state: State, cause: Option<Error>) {
+        let has_lost = cx.channels().is_ok_and(|channels| channels.table().has_last_lost_output);
+        if has_lost
+            && !state.is_told
+            && let Ok(scheduler) = self.runtime.scheduler()
+        {
+            let loss =
+                Loss { id, cause: cause.unwrap_or(Error::Closed), is_accepted: state.is_accepted };
+            let sockets = &mut scheduler.tables.borrow_mut().sockets;
+            match sockets.find(state.socket) {
+                Some(index) => sockets.note_loss(index, loss),
+                None => scheduler.report_loss(cx, loss),
+            }
+        }
         let _ = self.on_change(cx, &state, Change::Closed(cause));
     }
 
     /// A listener has no close callback, so this is where the loss of one is told.
     fn on_failure(&mut self, cx: &mut Context<Self>, failure: Failure) {
+        // With std a task fails only to count what the scheduler has reported in more words.
+        if cfg!(not(feature = "std"))
+            || !matches!(failure.activity(), Activity::Task | Activity::Flag)
+        {
+            cx.report(failure);
+        }
         let _ = callback(self.runtime, cx, |scheduler, cx| {
             let lost = failure.id().filter(|_| failure.activity() == Activity::Select);
             let mut tables = scheduler.tables.borrow_mut();
@@ -282,6 +319,7 @@ impl Handler for Executor {
             Ok(())
         });
         let scheduler = self.runtime.scheduler();
+        self.untold_loss = scheduler.as_ref().ok().and_then(|it| it.untold_loss.get());
         // The executor may move to another thread now, and could not clean up from there.
         #[cfg(feature = "std")]
         self.runtime.0.unregister();

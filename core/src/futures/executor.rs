@@ -3,11 +3,11 @@
 use super::Runtime;
 use super::storage::FutureStorage;
 use super::wake::Notify;
+use crate::base::error::Error;
 use core::fmt;
 #[cfg(feature = "std")]
 use {
     super::{Stream, thread::Key},
-    crate::base::error::Error,
     crate::handler::Context,
     alloc::{boxed::Box, vec::Vec},
     core::panic::Location,
@@ -25,17 +25,18 @@ type Acceptor = Box<dyn FnMut(Runtime, Stream) -> Result<(), Error> + Send>;
 /// its loop must stay on one thread; the futures need not be `Send`.
 ///
 /// A panic ends only its own future, and aborts the streams that the future held. A graceful
-/// shutdown closes listeners and datagram sockets, waits for the futures that hold streams, and
-/// then drops all that are left.
+/// shutdown closes the listeners, closes each stream once it is quiet and owes no reply, and then
+/// drops the futures that are left.
 pub struct Executor {
     pub(super) runtime: Runtime,
     pub(super) polls_at_once: bool,
+    pub(super) untold_loss: Option<Error>,
     #[cfg(feature = "std")]
     capacity: Option<usize>,
     #[cfg(feature = "std")]
     starters: Vec<Starter>,
     #[cfg(feature = "std")]
-    pub(super) acceptor: Option<Acceptor>,
+    pub(super) acceptor: Option<(Acceptor, &'static Location<'static>)>,
 }
 
 impl Executor {
@@ -71,12 +72,18 @@ impl Executor {
             executor
         }
         #[cfg(not(feature = "std"))]
-        Self { runtime: Runtime(scheduler), polls_at_once: true }
+        Self { runtime: Runtime(scheduler), polls_at_once: true, untold_loss: None }
     }
 
     /// The way to this executor, for its futures and for other handlers on its loop.
     pub fn runtime(&self) -> Runtime {
         self.runtime
+    }
+
+    /// Once the loop has ended: why a stream lost output that no future was told of, if one did.
+    /// A client that went away before the shutdown does not count.
+    pub fn lost_output(&self) -> Option<Error> {
+        self.untold_loss
     }
 
     /// Whether a future that its own socket woke is polled in that callback, as I/O. On by default.
@@ -109,7 +116,14 @@ impl Executor {
     /// allocates its tables when the loop starts.
     pub fn new() -> Self {
         let runtime = Runtime(Key::new());
-        Self { runtime, polls_at_once: true, capacity: None, starters: Vec::new(), acceptor: None }
+        Self {
+            runtime,
+            polls_at_once: true,
+            untold_loss: None,
+            capacity: None,
+            starters: Vec::new(),
+            acceptor: None,
+        }
     }
 
     /// How many futures fit, and how many sleeps inside combinators that bring their own wakers.
@@ -147,9 +161,12 @@ impl Executor {
         F: Future<Output: 'static> + 'static,
     {
         let origin = Location::caller();
-        self.acceptor = Some(Box::new(move |runtime, stream| {
-            Ok(runtime.spawn_from(origin, make(stream)).map(drop)?)
-        }));
+        self.acceptor = Some((
+            Box::new(move |runtime, stream| {
+                Ok(runtime.spawn_from(origin, make(stream)).map(drop)?)
+            }),
+            origin,
+        ));
         self
     }
 

@@ -35,7 +35,8 @@ impl<T> JoinHandle<T> {
         Self { runtime, slot: Some((index, cell)), output: PhantomData }
     }
 
-    /// Has a task drop the future, with no further poll. Its streams close in order.
+    /// Has a task drop the future, with no further poll. Its streams deliver what was written,
+    /// and then reset their peers, unless their output had been ended.
     pub fn cancel(mut self) {
         self.give_up(Events::CANCEL);
     }

@@ -39,6 +39,7 @@ mod callbacks;
 mod executor;
 mod join;
 mod net;
+mod outcome;
 #[allow(unsafe_code)]
 pub(crate) mod raw;
 mod runtime;

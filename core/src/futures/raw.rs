@@ -79,6 +79,13 @@ pub(super) trait Spawned {
 
     /// Moves the output to `place`, if that is an `Option` of its type.
     fn take_output(self: Pin<&mut Self>, place: &mut dyn Any);
+
+    /// The output, once it is there and until it is taken.
+    fn output(&self) -> Option<&dyn Any>;
+
+    /// The name of the output's type, if that output is an `Err`.
+    #[cfg(feature = "std")]
+    fn failed_as(&self) -> Option<&'static str>;
 }
 
 /// A future, and then its output in the same memory.
@@ -105,6 +112,15 @@ impl<F: Future<Output: 'static>> Spawned for Stage<F> {
         {
             *place = output.take();
         }
+    }
+
+    fn output(&self) -> Option<&dyn Any> {
+        if let Self::Done(Some(output)) = self { Some(output) } else { None }
+    }
+
+    #[cfg(feature = "std")]
+    fn failed_as(&self) -> Option<&'static str> {
+        if let Self::Done(Some(output)) = self { super::outcome::name_if_err(output) } else { None }
     }
 }
 

@@ -5,11 +5,12 @@
 //! one task in the loop's. So it never crowds other handlers out of that. When that task would be
 //! the very next to run, the executor skips the trip through the queue.
 
-use super::raw::LentContext;
-use super::tables::{Direction, FutureIndex, Memory, SocketIndex, Step, Tables, Waiter};
+use super::raw::{LentContext, Spawned};
+use super::tables::{Direction, FutureIndex, Loss, Memory, SocketIndex, Step, Tables, Waiter};
 use super::wake::{Cells, Events, Owner};
-use super::{Executor, Task, Timer};
+use super::{Executor, Task, Timer, outcome};
 use crate::base::error::Error;
+use crate::base::failure::{Activity, Failure};
 use crate::base::id::TimerId;
 use crate::base::time::Instant;
 use crate::handler::Context;
@@ -40,6 +41,8 @@ pub(super) struct Scheduler {
     /// How many failures the loop has yet to hear of, and the latest.
     failures: Cell<Option<(usize, Error)>>,
     has_ended: Cell<bool>,
+    /// Why output was lost that no future was told of.
+    pub untold_loss: Cell<Option<Error>>,
     #[cfg(feature = "std")]
     panic: Cell<Option<alloc::boxed::Box<dyn core::any::Any + Send>>>,
 }
@@ -66,6 +69,7 @@ impl Scheduler {
             timer: Cell::new(None),
             failures: Cell::new(None),
             has_ended: Cell::new(false),
+            untold_loss: Cell::new(None),
             #[cfg(feature = "std")]
             panic: Cell::new(None),
         }
@@ -182,7 +186,8 @@ impl Scheduler {
     /// Any future may be waiting for the shutdown, so all are woken.
     pub fn begin_shutdown(&self, cx: &mut Context<Executor>) {
         let Tables { futures, sockets, sleeps } = &mut *self.tables.borrow_mut();
-        sockets.close_all_but_streams(cx, futures);
+        sockets.note_listeners_closed(futures);
+        cx.for_each_connection(|cx, id| _ = cx.close_when_quiet(id));
         sleeps.fire(Instant::NEVER, futures);
         futures.indices().for_each(|index| futures.make_due(index));
     }
@@ -205,12 +210,13 @@ impl Scheduler {
     #[inline]
     pub fn take_events(&self, cx: &mut Context<Executor>) {
         if self.cells.has_events() {
-            self.apply_events(cx);
+            self.apply_events(cx, None);
         }
     }
 
+    /// `failure` is how the future has ended that dropped the streams among them.
     #[inline(never)]
-    fn apply_events(&self, cx: &mut Context<Executor>) {
+    fn apply_events(&self, cx: &mut Context<Executor>, failure: Option<Error>) {
         self.cells.take_all(|owner, events| {
             let tables = &mut *self.tables.borrow_mut();
             #[cfg(all(feature = "embassy-time", not(feature = "std")))]
@@ -218,7 +224,11 @@ impl Scheduler {
                 super::traits::embassy::hand_over(self, tables);
             }
             match owner {
-                Owner::Socket(index) => tables.sockets.release(cx, index, events),
+                Owner::Socket(index) => {
+                    if let Some(loss) = tables.sockets.release(cx, index, events, failure) {
+                        self.report_loss(cx, loss);
+                    }
+                }
                 Owner::Future(index) => tables.futures.apply(index, events),
             }
         });
@@ -249,9 +259,10 @@ impl Scheduler {
         let outcome = match step {
             Step::Poll => self.poll(cx, index),
             Step::Drop => Poll::Ready(Ok(())),
+            Step::Cancel => Poll::Ready(Err(Error::Cancelled)),
         };
         if let Poll::Ready(result) = outcome {
-            self.finish(cx, index, result);
+            self.finish(cx, index, origin, result);
         }
     }
 
@@ -277,14 +288,35 @@ impl Scheduler {
 
     /// Ends a future. Its output stays in its memory only if a join handle is there to take it.
     #[inline(never)]
-    fn finish(&self, cx: &mut Context<Executor>, index: FutureIndex, result: Result<(), Error>) {
+    fn finish(
+        &self,
+        cx: &mut Context<Executor>,
+        index: FutureIndex,
+        origin: &Location<'_>,
+        result: Result<(), Error>,
+    ) {
         let is_awaited = self.tables.borrow().futures.is_awaited(index);
-        let mut dropped = Ok(());
-        if result.is_err() || !is_awaited {
-            dropped = self.run_user_code(cx, || self.memory.of(index).clear());
+        let returned = self.memory.of(index).get().and_then(|future| outcome::error_of(&*future));
+        // A shutdown closes a future's listener and its quiet streams, and that is how it ends.
+        let is_ending = cx.loop_state() >= LoopState::ShuttingDown;
+        let returned =
+            returned.map(|it| if is_ending && it == Error::Closed { Error::Shutdown } else { it });
+        match result {
+            Err(Error::Cancelled) => {}
+            Err(error) => self.report(cx, error, origin, None),
+            Ok(()) => {
+                if let Some(error) = returned.filter(|&it| !is_awaited && it != Error::Shutdown) {
+                    self.report(cx, error, origin, self.memory.of(index).get().as_deref());
+                }
+            }
         }
-        if let Err(error) = result.and(dropped) {
-            self.report(error);
+        if (result.is_err() || !is_awaited)
+            && let Err(error) = self.run_user_code(cx, || self.memory.of(index).clear())
+        {
+            self.report(cx, error, origin, None);
+        }
+        if let Some(failure) = result.err().or(returned) {
+            self.apply_events(cx, Some(failure));
         }
         let Tables { futures, sleeps, .. } = &mut *self.tables.borrow_mut();
         sleeps.forget_future(index);
@@ -360,9 +392,41 @@ impl Scheduler {
         self.poll_failure.set(Some(error));
     }
 
+    /// Reports the failure of the future that was spawned at `origin`.
+    pub fn report(
+        &self,
+        cx: &mut Context<Executor>,
+        error: Error,
+        origin: &Location<'_>,
+        future: Option<&dyn Spawned>,
+    ) {
+        #[cfg(feature = "std")]
+        match future.map(|it| (outcome::words_of(it), it.failed_as())) {
+            Some((Some(words), _)) => {
+                cx.report_line(format_args!("the future from {origin} failed: {words}"))
+            }
+            Some((None, Some(name))) => cx.report_line(format_args!(
+                "the future from {origin} ended with the Err of a {name}"
+            )),
+            _ => cx.report_line(format_args!("the future from {origin} failed: {error}")),
+        }
+        #[cfg(not(feature = "std"))]
+        let _ = (cx, origin, future);
+        self.count_failure(error);
+    }
+
+    /// Reports output that a stream has lost, when no future is left to be told.
+    pub fn report_loss(&self, cx: &mut Context<Executor>, loss: Loss) {
+        cx.report(Failure { activity: Activity::Transfer, id: Some(loss.id), error: loss.cause });
+        // A client that left before its reply is no failure of a server that ends days later.
+        if !loss.is_accepted || cx.loop_state() >= LoopState::ShuttingDown {
+            self.untold_loss.set(Some(loss.cause));
+        }
+    }
+
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and
     /// an error from that would close the connection.
-    pub fn report(&self, error: Error) {
+    pub fn count_failure(&self, error: Error) {
         let count = self.failures.get().map_or(0, |(count, _)| count);
         self.failures.set(Some((count.saturating_add(1), error)));
     }

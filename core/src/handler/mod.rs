@@ -26,8 +26,9 @@ use core::net::IpAddr;
 /// handler names three types and writes only the callbacks that it needs.
 ///
 /// A callback that returns an error (or, with std, panics) is reported to
-/// [`on_failure`](Self::on_failure). Its own connection or raw source closes, or its own timer
-/// stops, and everything else goes on.
+/// [`on_failure`](Self::on_failure). Its own stream or raw source closes, or its own timer stops,
+/// and everything else goes on, a datagram socket too. The stream's peer gets what was written and
+/// then a reset, so that it cannot take half a reply for a whole one.
 ///
 /// Handlers share a loop as a tuple, which is itself a handler: see [`HasPart`](crate::HasPart).
 /// A [`Wrapper`](crate::Wrapper) is a handler around another.
@@ -163,7 +164,8 @@ pub trait Handler: Sized {
     }
 
     /// The peer will send nothing more. `rest` is what [`on_read`](Self::on_read) left. Writing
-    /// is still possible; by default the connection closes, after its queued output.
+    /// is still possible; by default the connection closes, after its queued output. With bytes
+    /// left it also fails, with [`Error::Incomplete`].
     fn on_end(
         &mut self,
         cx: &mut Context<Self>,
@@ -171,7 +173,10 @@ pub trait Handler: Sized {
         state: &mut Self::State,
         rest: &[u8],
     ) -> Result<(), Error> {
-        cx.close(id)
+        if rest.is_empty() {
+            return cx.close(id);
+        }
+        cx.close_with(id, Error::Incomplete).and(Err(Error::Incomplete))
     }
 
     /// A child process has ended, and its output has been delivered. [`on_close`](Self::on_close)
@@ -273,14 +278,18 @@ pub trait Handler: Sized {
     ) {
     }
 
-    /// A callback, the selector or a listener failed. The loop has already dealt with it.
-    fn on_failure(&mut self, cx: &mut Context<Self>, failure: Failure) {}
+    /// A callback, the selector or a listener failed. The loop has already dealt with it. By default
+    /// it is [reported](Context::report).
+    fn on_failure(&mut self, cx: &mut Context<Self>, failure: Failure) {
+        cx.report(failure);
+    }
 
-    /// A shutdown has begun, and the listeners are closed. By default every connection closes,
-    /// after its queued output. Those left open are served until the timeout.
+    /// A shutdown has begun, and the listeners are closed. By default each connection
+    /// [closes once it is quiet](Context::close_when_quiet). Those left open are served until the
+    /// timeout, and then reset.
     fn on_shutdown(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
         cx.for_each_connection(|cx, id| {
-            let _ = cx.close(id);
+            let _ = cx.close_when_quiet(id);
         });
         Ok(())
     }

@@ -15,6 +15,7 @@ use core::time::Duration;
 pub struct Shutdown {
     pub(crate) quiet_period: Nanos,
     pub(crate) timeout: Nanos,
+    pub(crate) timeout_unless_sending: Nanos,
 }
 
 impl Shutdown {
@@ -23,7 +24,14 @@ impl Shutdown {
 
     /// Waits for connections and jobs for at most `timeout`.
     pub const fn within(timeout: Duration) -> Self {
-        Self { quiet_period: Nanos::ZERO, timeout: Nanos::of(timeout) }
+        let (timeout, timeout_unless_sending) = (Nanos::of(timeout), Nanos::FOREVER);
+        Self { quiet_period: Nanos::ZERO, timeout, timeout_unless_sending }
+    }
+
+    /// Puts the timeout off for as long as any output waits for its peer. Each connection's own
+    /// timeouts still end a peer that has stopped reading.
+    pub const fn unless_sending(self) -> Self {
+        Self { timeout: Nanos::FOREVER, timeout_unless_sending: self.timeout, ..self }
     }
 
     /// Also waits until no task has come for this long.
@@ -43,6 +51,7 @@ impl Shutdown {
         Self {
             quiet_period: self.quiet_period.min(other.quiet_period),
             timeout: self.timeout.min(other.timeout),
+            timeout_unless_sending: self.timeout_unless_sending.min(other.timeout_unless_sending),
         }
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct Control {
     /// A request to shut down that the turn has yet to act on.
     pub request: Option<Shutdown>,
     pub routing: Routing,
+    #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
+    pub reports: super::reports::ReportLimit,
     /// How an executor's wakers reach this loop.
     #[cfg(all(feature = "futures", feature = "std"))]
     pub remote: Option<alloc::sync::Arc<dyn crate::inbox::remote::Remote>>,

@@ -6,9 +6,11 @@ use crate::base::error::Error;
 use crate::base::failure::Failure;
 use crate::base::id::{Id, TimerId};
 use crate::base::part::PartPath;
-use crate::base::time::Instant;
+use crate::base::time::{Instant, Nanos};
 use crate::inbox::signals::Flag;
 use crate::metrics::Metrics;
+
+pub(crate) const QUIET_LOOK: Nanos = Nanos::millis(50);
 
 /// What the loop lends to its client for each call.
 pub(crate) struct Resources<Task: 'static, Timer: 'static, S, L> {
@@ -35,13 +37,13 @@ impl Report {
         self.timed_out
     }
 
-    /// How many connections were still open and had to be aborted. With std that includes the raw
-    /// sources that were waiting to write.
+    /// How many connections lost output during the shutdown, or were reset at its end. With std
+    /// that includes the raw sources that were waiting to write.
     pub fn connections_cut(&self) -> usize {
         self.connections_cut
     }
 
-    /// How many bytes of their output were still queued.
+    /// How many bytes of their output were dropped.
     pub fn bytes_cut(&self) -> usize {
         self.bytes_cut
     }
@@ -102,6 +104,10 @@ pub(crate) trait Client<S, L> {
     fn flush(&mut self, resources: &mut ResourcesOf<Self, S, L>, now: Instant);
     fn report(&mut self, resources: &mut ResourcesOf<Self, S, L>, part: PartPath, failure: Failure);
     fn begin_shutdown(&mut self, resources: &mut ResourcesOf<Self, S, L>);
+    /// Called every [`QUIET_LOOK`] of a shutdown, to close the connections that have gone quiet.
+    fn close_quiet(&mut self, resources: &mut ResourcesOf<Self, S, L>, has_jobs: bool);
+    /// Whether any output waits for its peer.
+    fn is_sending(&mut self, resources: &mut ResourcesOf<Self, S, L>) -> bool;
     fn terminate(&mut self, resources: &mut ResourcesOf<Self, S, L>, report: &mut Report);
 
     /// When `flush` is next needed: `Instant::ZERO` if at once.

@@ -7,6 +7,8 @@ pub(crate) mod keys;
 #[cfg(feature = "network-status")]
 pub(crate) mod network;
 pub(crate) mod registry;
+#[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
+pub(crate) mod reports;
 pub(crate) mod schedule;
 pub(crate) mod selector;
 pub(crate) mod strategy;

@@ -61,6 +61,12 @@ pub trait Selector: Clock + Any {
         let _ = deadline;
     }
 
+    /// Shows the operator one line about a failure. By default it goes to standard error.
+    #[cfg(feature = "std")]
+    fn report(&self, line: core::fmt::Arguments<'_>) {
+        std::eprintln!("{line}");
+    }
+
     /// When the platform itself next needs a select, for a host that does the sleeping.
     fn deadline(&mut self) -> Option<Instant>
     where

@@ -104,6 +104,8 @@ impl<Task, Timer> LoopTables<Task, Timer> {
             state: LoopState::NotStarted,
             request: None,
             routing: Routing::default(),
+            #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
+            reports: Default::default(),
             #[cfg(all(feature = "futures", feature = "std"))]
             remote: None,
             #[cfg(feature = "network-status")]

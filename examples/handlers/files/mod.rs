@@ -2,8 +2,6 @@
 
 #[path = "../http/date.rs"]
 mod date;
-#[path = "../http/ending.rs"]
-mod ending;
 #[path = "../http/fields.rs"]
 mod fields;
 mod folder;
@@ -11,7 +9,7 @@ mod folder;
 mod request;
 
 pub use self::folder::Folder;
-use ioratio_std::{Accepted, Context, Error, Handler, Id, Idle};
+use ioratio_std::{Accepted, Context, Error, Handler, Id, LoopState};
 use std::fs::File;
 use std::ops::Range;
 
@@ -42,7 +40,7 @@ impl Handler for Files {
         bytes: &[u8],
     ) -> Result<usize, Error> {
         let Some(request) = request::parse(bytes, &mut client.scanned) else { return Ok(0) };
-        let keeps_alive = request.manner.keeps_alive && ending::stays_open(cx);
+        let keeps_alive = request.manner.keeps_alive && cx.loop_state() == LoopState::Running;
         let found = request.path.and_then(|path| self.0.find(path));
         let (status, content_type, len) = match &found {
             Ok(found) => ("200 OK", found.content_type, found.len),
@@ -78,21 +76,6 @@ impl Handler for Files {
         writable: bool,
     ) -> Result<(), Error> {
         if writable && client.body.is_some() { client.send_rest(cx, id) } else { Ok(()) }
-    }
-
-    fn on_idle(
-        &mut self,
-        cx: &mut Context<Self>,
-        id: Id,
-        client: &mut Client,
-        _: Idle,
-    ) -> Result<(), Error> {
-        ending::on_idle(cx, id, client.body.is_some())
-    }
-
-    fn on_shutdown(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
-        ending::begin_shutdown(cx);
-        Ok(())
     }
 }
 

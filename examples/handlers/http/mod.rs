@@ -1,7 +1,6 @@
 //! The HTTP handler. It is the same on one loop and in a group.
 
 mod date;
-mod ending;
 mod fields;
 mod request;
 mod response;
@@ -11,7 +10,7 @@ use self::request::Request;
 use self::response::{Client, Sleep};
 use self::route::{Route, route};
 use ioratio_std::{
-    Accepted, BlockingPool, Context, Error, Handle, Handler, Id, Idle, LoopState, Prometheus,
+    Accepted, BlockingPool, Context, Error, Handle, Handler, Id, LoopState, Prometheus,
 };
 use std::thread;
 use std::time::{Duration, Instant};
@@ -71,7 +70,8 @@ impl Handler for Http {
         bytes: &[u8],
     ) -> Result<usize, Error> {
         let Some(mut request) = request::parse(bytes, &mut client.scanned) else { return Ok(0) };
-        request.manner.keeps_alive &= ending::stays_open(cx);
+        // In a shutdown the client learns from the response that this one was the last.
+        request.manner.keeps_alive &= cx.loop_state() == LoopState::Running;
         match self.respond(cx, id, client, &request) {
             // The request is offered again once there is room.
             Err(Error::Full) => return Ok(0),
@@ -94,25 +94,6 @@ impl Handler for Http {
         if writable && client.is_under_way() {
             client.send_rest(cx, id)?;
         }
-        Ok(())
-    }
-
-    fn on_idle(
-        &mut self,
-        cx: &mut Context<Self>,
-        id: Id,
-        client: &mut Client,
-        _: Idle,
-    ) -> Result<(), Error> {
-        match client.sleep {
-            // The silence is the server's.
-            Some(Sleep { is_over: false, .. }) => Ok(()),
-            _ => ending::on_idle(cx, id, client.is_under_way()),
-        }
-    }
-
-    fn on_shutdown(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
-        ending::begin_shutdown(cx);
         Ok(())
     }
 }

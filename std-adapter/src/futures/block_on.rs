@@ -19,11 +19,11 @@ pub fn block_on<F: Future<Output: 'static> + 'static>(future: F) -> Result<F::Ou
 }
 
 impl EventLoop<Executor> {
-    /// Runs the loop until `future` is done, and then through a graceful shutdown, so that its last
-    /// output is delivered. It takes the room of two futures.
+    /// Runs the loop until `future` is done, and then through a graceful shutdown that waits for as
+    /// long as output moves. It takes the room of two futures.
     ///
     /// The error is [`Error::Panicked`] if the future panics, and [`Error::Shutdown`] if the loop
-    /// ends first.
+    /// ends first. If output was lost and no future was told, the error is the cause of that.
     #[track_caller]
     pub fn block_on<F>(&mut self, future: F) -> Result<F::Output, Error>
     where
@@ -37,9 +37,10 @@ impl EventLoop<Executor> {
         let (main, place) = (runtime.spawn(future)?, outcome.clone());
         runtime.spawn(async move {
             place.set(Some(main.await));
-            runtime.with_context(|cx| cx.shut_down(Shutdown::default()))
+            runtime.with_context(|cx| cx.shut_down(Shutdown::default().unless_sending()))
         })?;
-        self.run()?;
-        outcome.take().unwrap_or(Err(Error::Shutdown))
+        let is_cut = self.run()?.bytes_cut() > 0;
+        let output = outcome.take().unwrap_or(Err(Error::Shutdown))?;
+        self.handler().lost_output().or(is_cut.then_some(Error::Shutdown)).map_or(Ok(output), Err)
     }
 }

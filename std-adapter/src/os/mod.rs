@@ -23,6 +23,7 @@ mod portable;
 pub(crate) mod raw;
 mod sockets;
 pub(crate) mod source;
+mod stderr;
 #[cfg(unix)]
 mod stdin;
 #[cfg(unix)]
@@ -266,6 +267,10 @@ impl Selector for Os {
 
     fn rebuild(&mut self) -> Result<(), Error> {
         self.replace_poller().map_err(from_io)
+    }
+
+    fn report(&self, line: std::fmt::Arguments<'_>) {
+        stderr::write_line(line);
     }
 
     fn pause(&mut self, deadline: Instant) {

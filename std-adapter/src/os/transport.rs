@@ -170,6 +170,13 @@ impl Transport for Os {
         }
     }
 
+    fn undelivered_bytes(&mut self, key: Key) -> usize {
+        match self.entry(key) {
+            Ok((socket, Kind::Tcp | Kind::TcpEnded)) => raw::output_queue_len(socket).unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     // The BSDs and macOS have a mark too, but there it also makes a peek below it fail.
     #[cfg(target_os = "linux")]
     fn set_low_water(&mut self, key: Key, bytes: usize) {

@@ -183,7 +183,7 @@ impl Session {
         TlsStatus {
             has_input: self.plain.get().len() >= self.low_water || self.input != Input::Open,
             has_partial_record: !self.incomplete.is_empty(),
-            has_unsent: !self.unsent.is_empty(),
+            unsent_bytes: self.unsent.len(),
         }
     }
 

@@ -150,6 +150,8 @@ pub(crate) struct Pool {
     /// How much of the output reserve its holder's transport has promised to take. It lapses with
     /// a send or a new holder.
     pub promised_output: usize,
+    /// Output that was accepted and then dropped, since a shutdown last asked.
+    pub dropped_output: usize,
     /// The bytes that each side has, its reserve included.
     used: [usize; 2],
     /// The run that was released last, by its first block and rank. A quiet server takes and
@@ -167,6 +169,7 @@ impl Pool {
             water_marks,
             reserve_holders: [None; 2],
             promised_output: 0,
+            dropped_output: 0,
             used: [0; 2],
             kept: None,
         }

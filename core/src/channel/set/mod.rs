@@ -4,9 +4,11 @@
 mod dialing;
 mod requests;
 mod serving;
+mod shutdown;
 mod slots;
 mod tls;
 
+pub(crate) use self::shutdown::Look;
 pub(crate) use self::slots::Arrival;
 
 use super::pool::Memory;

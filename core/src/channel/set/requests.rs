@@ -171,7 +171,7 @@ impl ChannelSet<'_> {
 
     #[inline(always)]
     pub fn request(&mut self, id: Id, request: Request) -> Result<(), Error> {
-        used::PULLED_READS.set_if(request == Request::Pull);
+        used::PULLED_READS.set_if(matches!(request, Request::Pull | Request::PullOnDemand));
         used::HANG_UP_WATCHES.set_if(request == Request::PauseWatching);
         used::DRAIN_WATCHES.set_if(request == Request::WatchDrain);
         self.pass_on(id, request)
@@ -182,7 +182,9 @@ impl ChannelSet<'_> {
         match self.table.slot(key) {
             slot if slot.is_closed() => return Err(Error::Closed),
             Slot::Stream(_) => self.stream(key).request(request),
-            Slot::Datagrams(_) if request == Request::Pull => return Err(Error::UnknownId),
+            Slot::Datagrams(_) if matches!(request, Request::Pull | Request::PullOnDemand) => {
+                return Err(Error::UnknownId);
+            }
             Slot::Datagrams(socket) => socket.request(request),
             &mut Slot::Listener(index) => {
                 self.table.listener(index).ok_or(Error::UnknownId)?.request(request)?;
@@ -211,13 +213,35 @@ impl ChannelSet<'_> {
         Ok(())
     }
 
+    /// Closes a connection whose handler has failed.
+    pub fn break_off(&mut self, id: Id, cause: Error) -> Result<(), Error> {
+        let key = self.changed(id)?;
+        if !matches!(self.table.slot(key), Slot::Stream(_)) {
+            return self.close(id, Some(cause));
+        }
+        self.stream(key).break_off(cause);
+        Ok(())
+    }
+
+    #[cfg(feature = "futures")]
+    pub fn flush_now(&mut self, id: Id) -> Result<bool, Error> {
+        let key = self.changed(id)?;
+        match self.table.slot(key) {
+            Slot::Stream(_) => self.stream(key).flush_now(),
+            _ => Err(Error::UnknownId),
+        }
+    }
+
     pub fn set_timeouts(&mut self, id: Id, timeouts: &Timeouts) -> Result<(), Error> {
         let key = self.changed(id)?;
         // A closing one has its close timeout still to run.
         self.table.schedule.mark_changed(key);
         let profile = match &mut self.table.slots[key.index()] {
             Slot::Stream(stream) => &mut stream.origin.profile,
-            Slot::Datagrams(socket) => &mut socket.profile,
+            Slot::Datagrams(socket) => {
+                socket.has_own_timeouts = true;
+                &mut socket.profile
+            }
             Slot::Listener(index) => {
                 &mut self.table.listeners[index.place()].as_mut().ok_or(Error::UnknownId)?.profile
             }

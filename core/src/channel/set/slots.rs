@@ -98,7 +98,7 @@ impl ChannelSet<'_> {
         let opened = self.transport.open(key, open, &options.socket);
         let slot = match opened {
             Ok(Medium::Datagrams) if used::DATAGRAMS.is_set() => {
-                Slot::Datagrams(DatagramSocket::new(profile))
+                Slot::Datagrams(DatagramSocket::new(profile, options.timeouts.is_some()))
             }
             Err(error) if binds => {
                 self.free(key, profile, false);
@@ -185,9 +185,8 @@ impl ChannelSet<'_> {
     /// Frees the slot of a connection that is over, and returns the cause of its close.
     pub fn remove(&mut self, id: Id) -> Option<Error> {
         let key = Key::of(id);
-        if matches!(self.table.slot(key), Slot::Stream(_)) {
-            self.stream(key).release_everything();
-        }
+        let has_lost = matches!(self.table.slot(key), Slot::Stream(_))
+            && self.stream(key).release_everything();
         while let Some(reader) = self.unblock_first(key) {
             self.table.schedule.mark_changed(reader);
         }
@@ -198,7 +197,8 @@ impl ChannelSet<'_> {
             }
             Slot::Vacant | Slot::Listener(_) => return None,
         };
-        let (cause, is_aborted) = (phase.cause(), phase.is_aborted());
+        let (cause, is_aborted) = (phase.cause(), phase.is_aborted() || phase.is_broken());
+        let is_cut = has_lost || phase.is_broken();
         #[cfg(feature = "names")]
         if is_aborted || phase.is_connecting() {
             self.forget_dial(key);
@@ -213,6 +213,8 @@ impl ChannelSet<'_> {
             self.keys.change_kept(kept, listener.kept());
         }
         self.table.connections -= 1;
+        self.table.cuts = self.table.cuts.wrapping_add(is_cut.into());
+        self.table.has_last_lost_output = has_lost;
         self.table.closes.count(cause);
         log_close(id, cause);
         self.resume_listeners();
@@ -245,13 +247,9 @@ impl ChannelSet<'_> {
     }
 }
 
-/// A close that the loop itself decided on is worth an operator's eye. The rest are routine.
 #[inline]
 fn log_close(id: Id, cause: Option<Error>) {
     match cause {
-        Some(cause @ (Error::Stalled | Error::InputLimit | Error::Overrun)) => {
-            log!(warn, "closed connection {}: {}", id, cause);
-        }
         Some(cause @ Error::Tls(_)) => log!(info, "closed connection {}: {}", id, cause),
         Some(cause) => log!(debug, "closed connection {}: {}", id, cause),
         None => log!(trace, "closed connection {}", id),

@@ -13,6 +13,7 @@ impl Stamp {
     /// Stands for "now" until the flush, where one reading of the clock serves all of a
     /// connection's reads and writes in the turn.
     pub const PENDING: Self = Self(Instant::NEVER);
+    pub const LONG_AGO: Self = Self(Instant::ZERO);
 
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
@@ -38,7 +39,7 @@ impl Stamp {
     }
 }
 
-/// What a connection keeps in a buffer for its peer's sake, and the stall timeout therefore times.
+/// What the loop needs from a peer, and the stall timeout therefore times.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::channel) enum Holding {
     Nothing,
@@ -46,38 +47,79 @@ pub(in crate::channel) enum Holding {
     Input,
     /// Output that the peer has yet to take.
     Output,
-    /// The same while paused. That is a stall only if it keeps another waiting for the pool.
-    OutputWhilePaused,
 }
 
-/// When each of the three idle timeouts last started.
+/// Three stopwatches, one for each idle timeout. One that runs holds the time at which it would
+/// have started had it never stopped. One that stands holds what it has counted.
 #[derive(Clone, Copy)]
-pub(in crate::channel) struct IdleClocks([Stamp; 3]);
+pub(in crate::channel) struct IdleClocks {
+    stamps: [Stamp; 3],
+    standing: Standing,
+}
+
+/// Which idle clocks stand, because the silence is the loop's and not the peer's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::channel) struct Standing(u8);
+
+impl Standing {
+    pub const NONE: Self = Self(0);
+
+    #[inline]
+    pub fn new(read: bool, write: bool, all: bool) -> Self {
+        Self(u8::from(read) | u8::from(write) << 1 | u8::from(all) << 2)
+    }
+
+    #[inline]
+    fn has(self, kind: Idle) -> bool {
+        self.0 >> kind as u8 & 1 != 0
+    }
+}
+
+const KINDS: [Idle; 3] = [Idle::Read, Idle::Write, Idle::All];
 
 impl IdleClocks {
-    pub const NEW: Self = Self([Stamp::PENDING; 3]);
+    pub const NEW: Self = Self { stamps: [Stamp::PENDING; 3], standing: Standing::NONE };
 
     /// Restarts the clock of one direction, and that of both.
     #[inline]
     pub fn restart(&mut self, direction: Idle) {
-        self.0[direction as usize] = Stamp::PENDING;
-        self.0[Idle::All as usize] = Stamp::PENDING;
+        self.stamps[direction as usize] = Stamp::PENDING;
+        self.stamps[Idle::All as usize] = Stamp::PENDING;
     }
 
     /// Like `restart`, for traffic that has only now come to light.
     pub fn advance(&mut self, direction: Idle, time: Instant) {
-        self.0[direction as usize].advance_to(time);
-        self.0[Idle::All as usize].advance_to(time);
+        for kind in [direction, Idle::All].into_iter().filter(|&kind| !self.standing.has(kind)) {
+            self.stamps[kind as usize].advance_to(time);
+        }
+    }
+
+    /// Gives the clocks that were restarted their time, and stops or starts the others.
+    #[inline]
+    pub fn resolve(&mut self, now: Instant, standing: Standing) {
+        if !used::IDLE_TIMEOUTS.is_set()
+            || (standing, self.standing) == (Standing::NONE, Standing::NONE)
+        {
+            return self.stamps.iter_mut().for_each(|stamp| stamp.resolve(now));
+        }
+        let mirrored = |time| Instant::from_nanos(now.since(time).0);
+        for (kind, stamp) in KINDS.into_iter().zip(&mut self.stamps) {
+            let counted = match stamp.time() {
+                Instant::NEVER => Instant::ZERO,
+                counted if self.standing.has(kind) => counted,
+                started => mirrored(started),
+            };
+            *stamp = Stamp(if standing.has(kind) { counted } else { mirrored(counted) });
+        }
+        self.standing = standing;
     }
 
     #[inline]
-    pub fn resolve(&mut self, now: Instant) {
-        self.0.iter_mut().for_each(|stamp| stamp.resolve(now));
-    }
-
-    #[inline]
-    pub fn started(&self, kind: Idle) -> Stamp {
-        self.0[kind as usize]
+    fn due(&self, kind: Idle, timeouts: &Timeouts) -> Instant {
+        match self.standing.has(kind) {
+            true => Instant::NEVER,
+            false => self.stamps[kind as usize].after(timeouts.idle[kind as usize]),
+        }
     }
 
     #[inline]
@@ -85,15 +127,13 @@ impl IdleClocks {
         if !used::IDLE_TIMEOUTS.is_set() {
             return Instant::NEVER;
         }
-        let due = self.0.iter().zip(timeouts.idle).map(|(stamp, timeout)| stamp.after(timeout));
-        due.fold(Instant::NEVER, Instant::min)
+        KINDS.into_iter().map(|kind| self.due(kind, timeouts)).fold(Instant::NEVER, Instant::min)
     }
 
     /// Finds a timeout that has passed at `time`, and starts it again.
     pub fn take_due(&mut self, timeouts: &Timeouts, time: Instant) -> Option<Idle> {
-        let is_due = |&kind: &Idle| self.started(kind).after(timeouts.idle[kind as usize]) <= time;
-        let kind = [Idle::Read, Idle::Write, Idle::All].into_iter().find(is_due)?;
-        self.0[kind as usize] = Stamp::PENDING;
+        let kind = KINDS.into_iter().find(|&kind| self.due(kind, timeouts) <= time)?;
+        self.stamps[kind as usize] = Stamp::PENDING;
         Some(kind)
     }
 }

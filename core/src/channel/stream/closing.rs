@@ -3,8 +3,8 @@
 //! `close`, `abort` and an error from a callback only change the [phase](super::phase). The flush
 //! at the end of the turn does the rest, over as many turns as it takes.
 //!
-//! **An orderly close** begins with `close`, with an error from a callback, or when both directions
-//! have ended. The handler then hears nothing more until `on_close`.
+//! **An orderly close** begins with `close`, or when both directions have ended.
+//! The handler then hears nothing more until `on_close`.
 //!
 //! 1. Writes are no longer taken, and the queued output goes on leaving.
 //! 2. Once the transport has all of it, the peer is told of the end: by close_notify under TLS, and
@@ -15,15 +15,18 @@
 //! 4. The dispatcher frees the slot, unblocks the readers that waited to write to it, and calls
 //!    `on_close`, once, with the state and the first cause.
 //!
+//! **After an error from a callback** the output is delivered too, but a reset takes the place of
+//! steps 2 and 3. So the peer cannot take half a reply for a whole one.
+//!
 //! **An abort** goes straight to step 4: queued output is dropped, and the peer is reset. It comes
 //! from `abort`, a panic, a failed read, or the stall or connect timeout. An orderly close turns
-//! into one if its output has not been delivered by the close timeout.
+//! into one if its peer takes none of its output for the close timeout.
 //!
 //! **After a failed write** nothing more is sent. The input that had arrived is still delivered,
 //! since it often says why, and then the connection is aborted with the write's error.
 
 use super::ActiveStream;
-use super::clocks::Holding;
+use super::quiet::Role;
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
 
@@ -43,7 +46,7 @@ impl ActiveStream<'_, '_> {
         // Output that was cut short must not look complete to the peer. And a connect is worth
         // finishing for a half-close, but not for a close with nothing to say.
         let may_end = self.io.phase.is_open() || (is_closed && !self.io.phase.is_aborted());
-        if may_end && self.writer.finish(&mut self.io) {
+        if may_end && self.writer.finish(&mut self.io) && !self.io.phase.is_broken() {
             // Closing a plain socket tells its peer of the end. TLS has a record for that.
             let close_says_it = self.reader.has_peer_ended()
                 && self.io.wire.outlives_loop()
@@ -64,39 +67,59 @@ impl ActiveStream<'_, '_> {
     /// to free it now. `deadline` is the close timeout's.
     pub(super) fn linger(&mut self, now: Instant, deadline: Instant) -> Option<Instant> {
         // Input that comes after the close would reset the peer, and cost it the rest of the output.
-        let expects_input = self.reader.discards(&self.io);
-        let wire = &self.io.wire;
-        if wire.is_socket()
-            && !expects_input
-            && (wire.outlives_loop() || self.io.phase.is_connecting())
-        {
+        let is_broken = self.io.phase.is_broken();
+        let expects_input = self.reader.discards(&self.io) && !is_broken;
+        let is_safe = self.is_delivered_without_loop() && !is_broken;
+        if !expects_input && (is_safe || self.io.phase.is_connecting()) {
             return None;
         }
         let quiet_at = self.io.phase.last_traffic().after(LINGER).min(deadline);
         if expects_input && now < quiet_at {
             return Some(quiet_at);
         }
-        let next = match self.io.wire.undelivered() {
-            Some(_) if now >= deadline => {
-                self.io.phase.abort(Error::TimedOut);
-                return None;
-            }
-            Some(ask_again) => ask_again,
+        let is_server = self.io.conversation.role == Role::Server;
+        match self.io.wire.undelivered() {
+            Some(ask_again) if now < deadline => return Some(ask_again.min(deadline)),
+            // The kernel goes on trying, but nobody will learn how that ends.
+            Some(_) if is_safe => self.io.phase.close(Some(Error::TimedOut)),
+            Some(_) => self.io.phase.abort(Error::TimedOut),
             // The silence may only mean that the stream was not being read.
-            None if expects_input && now < deadline && self.reader.discard(&mut self.io) => {
-                self.io.phase.stamp(now, Holding::Nothing);
-                now.after(LINGER)
+            None if expects_input
+                && is_server
+                && now < deadline
+                && self.reader.discard(&mut self.io) =>
+            {
+                self.stamp(now);
+                return Some(now.after(LINGER).min(deadline));
             }
-            None => return None,
-        };
-        Some(next.min(deadline))
+            None => {}
+        }
+        None
     }
 
-    /// Gives up its buffers and its places in the queues, before its slot is freed.
-    pub(in crate::channel) fn release_everything(&mut self) {
+    /// The loop ends. Aborts the stream, unless it has closed and needs the loop no longer.
+    /// Returns whether it did.
+    pub(in crate::channel) fn cut_unless_delivered(&mut self) -> bool {
+        let phase = &self.io.phase;
+        let is_over = phase.is_closed() && !phase.is_broken() && self.writer.has_ended();
+        let is_cut = !is_over || self.is_sending();
+        if is_cut {
+            self.io.phase.abort(Error::Shutdown);
+            let in_transport = self.io.wire.undelivered_bytes();
+            self.writer.note_loss(&mut self.io, in_transport);
+        }
+        is_cut
+    }
+
+    /// Gives up its buffers and its places in the queues, before its slot is freed. Returns whether
+    /// it has lost any output.
+    pub(in crate::channel) fn release_everything(&mut self) -> bool {
         self.reader.stop(&mut self.io);
         self.reader.release_if_unused(&mut self.io);
         self.writer.drop_queue(&mut self.io);
+        let in_records = self.io.wire.tls_status().unsent_bytes;
+        self.writer.note_loss(&mut self.io, in_records);
         self.end_tls();
+        self.writer.has_lost()
     }
 }

@@ -83,6 +83,7 @@ impl ActiveStream<'_, '_> {
         if stage == TlsStage::Switching || !self.io.wire.tls()?.admit(key) {
             return None;
         }
+        self.io.conversation.end_silence();
         match self.io.wire.handshake() {
             Ok(()) => {
                 self.io.wire.tls()?.count_handshake(true);
@@ -132,7 +133,7 @@ impl ActiveStream<'_, '_> {
             TlsStage::Dialing | TlsStage::Established => None,
             // It stays ready until its turn comes, and would fill the array of ready keys.
             _ if tls.is_waiting(key) => Some(Interest::NONE),
-            _ => Some(Interest::new(true, tls.status(key).has_unsent)),
+            _ => Some(Interest::new(true, tls.status(key).has_unsent())),
         }
     }
 }

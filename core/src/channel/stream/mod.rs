@@ -11,25 +11,29 @@ mod clocks;
 mod closing;
 mod handshake;
 mod phase;
+mod quiet;
 mod reader;
 mod steps;
 mod wire;
 mod writability;
 mod writer;
 
-pub(super) use self::clocks::{Holding, Stamp};
+pub(super) use self::clocks::{Holding, Stamp, Standing};
 pub(super) use self::handshake::TlsStage;
-pub(super) use self::phase::{Excuses, Phase};
+pub(super) use self::phase::Phase;
+pub(super) use self::quiet::Role;
 pub(crate) use self::reader::{Answer, Found, Offer, Trigger};
 pub(super) use self::writability::Writability;
 pub(super) use self::writer::{Produce, Route};
 
+use self::quiet::{Conversation, Speaker};
 use self::reader::Reader;
 use self::wire::{Wire, WireKind};
 use self::writer::Writer;
 use super::pool::{Buffer, Memory, Pool, Side};
 use super::profiles::{ProfileId, Profiles};
 use super::table::Origin;
+use super::timeouts::Idle;
 use super::tls::OptionalTls;
 use super::transport::{Medium, Transport};
 use super::waiters::Waiters;
@@ -44,16 +48,23 @@ pub(crate) struct Stream {
     reader: Reader,
     writer: Writer,
     wire: WireKind,
-    /// The handler has asked for `on_drained`.
-    watches_drain: bool,
+    notes: Watches,
+    pub(super) conversation: Conversation,
     pub(super) origin: Origin,
+}
+
+/// What the handler has asked to be told.
+#[derive(Clone, Copy, Default)]
+struct Watches {
+    watches_drain: bool,
+    watches_flush: bool,
 }
 
 /// A stream together with all that it needs to take a step.
 pub(crate) struct ActiveStream<'a, 'm> {
     reader: &'a mut Reader,
     writer: &'a mut Writer,
-    watches_drain: &'a mut bool,
+    notes: &'a mut Watches,
     profiles: &'a Profiles,
     profile: ProfileId,
     io: Io<'a, 'm>,
@@ -72,6 +83,7 @@ pub(super) struct Resources<'a, 'm> {
 /// What the reader and the writer both work with.
 struct Io<'a, 'm> {
     phase: &'a mut Phase,
+    conversation: &'a mut Conversation,
     wire: Wire<'a>,
     pool: &'a mut Pool,
     memory: &'a mut Memory<'m>,
@@ -79,6 +91,13 @@ struct Io<'a, 'm> {
 }
 
 impl Io<'_, '_> {
+    /// Bytes have moved in this direction.
+    #[inline]
+    fn note_traffic(&mut self, direction: Idle) {
+        self.phase.note_traffic(direction);
+        self.conversation.note(if direction == Idle::Read { Speaker::Peer } else { Speaker::Loop });
+    }
+
     /// Moves a buffer to the reserve, unless another stream has that.
     fn take_reserve(&mut self, buffer: &mut Buffer, side: Side) -> bool {
         self.pool.take_reserve(self.memory, buffer, side, self.wire.key())
@@ -102,7 +121,10 @@ impl Stream {
             Ok(_) => WireKind::Device,
             Err(_) => WireKind::Absent,
         };
-        let mut stream = Self { phase, reader, writer, wire, watches_drain: false, origin };
+        let is_server = !is_connecting && wire == WireKind::Socket;
+        let conversation = Conversation::new(if is_server { Role::Server } else { Role::Client });
+        let mut stream =
+            Self { phase, reader, writer, wire, notes: Watches::default(), conversation, origin };
         match opened {
             Ok(Medium::Listener) => stream.phase.abort(Error::InvalidArgument),
             Ok(_) => {}
@@ -118,9 +140,16 @@ impl Stream {
         resources: Resources<'a, 'm>,
     ) -> ActiveStream<'a, 'm> {
         let Resources { transport, tls, pool, memory, waiters, profiles } = resources;
-        let Self { phase, reader, writer, wire, watches_drain, origin } = self;
-        let io = Io { phase, wire: Wire::new(transport, tls, wire, key), pool, memory, waiters };
-        ActiveStream { reader, writer, watches_drain, profiles, profile: origin.profile, io }
+        let Self { phase, reader, writer, wire, notes, conversation, origin } = self;
+        let io = Io {
+            phase,
+            conversation,
+            wire: Wire::new(transport, tls, wire, key),
+            pool,
+            memory,
+            waiters,
+        };
+        ActiveStream { reader, writer, notes, profiles, profile: origin.profile, io }
     }
 
     #[inline]
@@ -166,12 +195,9 @@ impl Stream {
     }
 
     pub(super) fn waits_for_pool(&self) -> bool {
-        self.reader.waits_for_pool() || self.writer.waits_for_pool()
-    }
-
-    /// Whether it is closing, and the transport has all of its output.
-    pub(super) fn is_lingering(&self) -> bool {
-        self.phase.is_closed() && self.writer.has_ended()
+        self.reader.waits_for_pool()
+            || self.writer.waits_for_pool()
+            || self.writer.waits_for_flush()
     }
 
     #[cfg(feature = "sim")]

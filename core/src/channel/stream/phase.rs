@@ -21,7 +21,7 @@
 //!
 //! When it is gone, its slot is free and the handler gets `on_close` with the first cause.
 
-use super::clocks::{Holding, IdleClocks, Stamp};
+use super::clocks::{Holding, IdleClocks, Stamp, Standing};
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
 use crate::base::used;
@@ -32,23 +32,39 @@ pub(in crate::channel) struct Phase(State);
 
 #[derive(Clone, Copy)]
 enum State {
-    Connecting { since: Stamp },
-    Open { idle: IdleClocks, holding: Holding, stalled_since: Stamp },
-    Failing { since: Stamp, cause: Error },
-    Closing { since: Stamp, last_traffic: Stamp, cause: Option<Error>, is_connected: bool },
-    Aborted { cause: Error },
+    Connecting {
+        since: Stamp,
+    },
+    Open {
+        idle: IdleClocks,
+        holding: Holding,
+        stalled_since: Stamp,
+    },
+    Failing {
+        since: Stamp,
+        cause: Error,
+    },
+    Closing {
+        since: Stamp,
+        last_traffic: Stamp,
+        cause: Option<Error>,
+        is_connected: bool,
+        is_broken: bool,
+    },
+    Aborted {
+        cause: Error,
+    },
 }
 
 /// What excuses a connection from a timeout that has passed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(in crate::channel) struct Excuses {
     /// When the peer last took bytes from the transport's own buffer.
     pub last_delivery: Option<Instant>,
-    /// It is not being read, because it waits for the pool or for a connection to have room.
-    pub input_is_held_back: bool,
-    pub output_waits_for_pool: bool,
-    pub output_waits_for_peer: bool,
-    pub pool_has_waiters: bool,
+    /// It is read only once the peer has taken its output, so that counts as input too.
+    pub input_follows_output: bool,
+    /// The stall or the close timeout, whichever is running, does not apply for now.
+    pub may_take_its_time: bool,
 }
 
 /// # Transitions
@@ -78,15 +94,28 @@ impl Phase {
     pub fn close(&mut self, new_cause: Option<Error>) {
         let (last_traffic, is_connected) = match &mut self.0 {
             State::Connecting { .. } => (Stamp::PENDING, false),
-            State::Open { idle, .. } => (idle.started(Idle::All), true),
+            State::Open { holding: Holding::Nothing, stalled_since, .. } => (*stalled_since, true),
+            State::Open { .. } => (Stamp::PENDING, true),
             State::Closing { cause, .. } => return *cause = cause.or(new_cause),
             // No output can be delivered any more.
             &mut (State::Failing { cause, .. } | State::Aborted { cause }) => {
                 return self.abort(cause);
             }
         };
-        self.0 =
-            State::Closing { since: Stamp::PENDING, last_traffic, cause: new_cause, is_connected };
+        self.0 = State::Closing {
+            since: Stamp::PENDING,
+            last_traffic,
+            cause: new_cause,
+            is_connected,
+            is_broken: false,
+        };
+    }
+
+    /// Has a closing connection end in a reset, once its output is delivered.
+    pub fn break_off(&mut self) {
+        if let State::Closing { is_broken, .. } = &mut self.0 {
+            *is_broken = true;
+        }
     }
 
     pub fn fail_output(&mut self, cause: Error) {
@@ -140,6 +169,11 @@ impl Phase {
         matches!(self.0, State::Aborted { .. })
     }
 
+    #[inline]
+    pub fn is_broken(&self) -> bool {
+        matches!(self.0, State::Closing { is_broken: true, .. })
+    }
+
     pub fn cause(&self) -> Option<Error> {
         match self.0 {
             State::Connecting { .. } | State::Open { .. } => None,
@@ -156,15 +190,34 @@ impl Phase {
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn note_traffic(&mut self, direction: Idle) {
         match &mut self.0 {
-            State::Open { idle, stalled_since, .. } => {
+            State::Open { idle, holding, stalled_since } => {
                 idle.restart(direction);
                 // Input counts only when it is taken, or a peer could trickle a frame for ever.
-                if direction == Idle::Write {
+                if direction == Idle::Write || *holding == Holding::Nothing {
                     *stalled_since = Stamp::PENDING;
                 }
             }
-            State::Closing { last_traffic, .. } => *last_traffic = Stamp::PENDING,
+            State::Closing { since, last_traffic, .. } => {
+                *last_traffic = Stamp::PENDING;
+                if direction == Idle::Write {
+                    *since = Stamp::PENDING;
+                }
+            }
             _ => {}
+        }
+    }
+
+    /// For a connection that is read only once its peer has taken its output.
+    pub fn count_output_as_input(&mut self) {
+        if let State::Open { idle, holding: Holding::Output, stalled_since } = &mut self.0 {
+            idle.advance(Idle::Read, stalled_since.time());
+        }
+    }
+
+    /// Ends a closing connection's wait for its peer's silence.
+    pub fn stop_lingering(&mut self) {
+        if let State::Closing { last_traffic, .. } = &mut self.0 {
+            *last_traffic = Stamp::LONG_AGO;
         }
     }
 
@@ -178,7 +231,7 @@ impl Phase {
 
     /// Gives this turn's traffic its time, and starts the stall clock if the holding has changed.
     #[inline]
-    pub fn stamp(&mut self, now: Instant, now_holding: Holding) {
+    pub fn stamp(&mut self, now: Instant, now_holding: Holding, standing: Standing) {
         match &mut self.0 {
             State::Connecting { since } | State::Failing { since, .. } => since.resolve(now),
             State::Open { idle, holding, stalled_since } => {
@@ -186,7 +239,7 @@ impl Phase {
                     *stalled_since = Stamp::PENDING;
                 }
                 stalled_since.resolve(now);
-                idle.resolve(now);
+                idle.resolve(now, standing);
             }
             State::Closing { since, last_traffic, .. } => {
                 since.resolve(now);
@@ -199,7 +252,7 @@ impl Phase {
     /// When bytes last moved, as far as the phase keeps track.
     pub fn last_traffic(&self) -> Instant {
         match &self.0 {
-            State::Open { idle, .. } => idle.started(Idle::All).time(),
+            State::Open { stalled_since, .. } => stalled_since.time(),
             State::Closing { last_traffic, .. } => last_traffic.time(),
             State::Connecting { since } | State::Failing { since, .. } => since.time(),
             State::Aborted { .. } => Instant::ZERO,
@@ -224,38 +277,41 @@ impl Phase {
         }
     }
 
-    /// Acts on the [deadline](Self::deadline), which has passed at `time`. Unless it is excused,
-    /// the connection is aborted, or the idle timeout to report is returned.
-    pub fn time_out(&mut self, timeouts: &Timeouts, time: Instant, why: Excuses) -> Option<Idle> {
-        let State::Open { idle, holding, stalled_since } = &mut self.0 else {
-            self.abort(Error::TimedOut);
-            return None;
-        };
-        if let Some(delivery) = why.last_delivery {
-            stalled_since.advance_to(delivery);
-        }
-        if *holding != Holding::Nothing && stalled_since.after(timeouts.stall) <= time {
-            if *holding != Holding::OutputWhilePaused || why.pool_has_waiters {
-                self.abort(Error::Stalled);
-                return None;
+    /// Moves the clocks on by what has come to light only now, at `time`.
+    pub fn excuse(&mut self, time: Instant, why: Excuses) {
+        let progress = if why.may_take_its_time { Some(time) } else { why.last_delivery };
+        let since = match &mut self.0 {
+            State::Open { idle, stalled_since, .. } => {
+                if let Some(delivery) = why.last_delivery.filter(|_| used::IDLE_TIMEOUTS.is_set()) {
+                    if why.input_follows_output {
+                        idle.advance(Idle::Read, delivery);
+                    }
+                    idle.advance(Idle::Write, delivery);
+                }
+                stalled_since
             }
-            *stalled_since = Stamp::PENDING;
+            State::Failing { since, .. } | State::Closing { since, .. } => since,
+            State::Connecting { .. } | State::Aborted { .. } => return,
+        };
+        since.advance_to(progress.unwrap_or(Instant::ZERO));
+    }
+
+    /// If the [deadline](Self::deadline) has passed at `time`, aborts the connection or returns the
+    /// idle timeout to report.
+    pub fn time_out(&mut self, timeouts: &Timeouts, time: Instant) -> Option<Idle> {
+        let is_overdue = self.deadline(timeouts) <= time;
+        match &mut self.0 {
+            _ if !is_overdue => {}
+            State::Open { holding: Holding::Input | Holding::Output, stalled_since, .. }
+                if stalled_since.after(timeouts.stall) <= time =>
+            {
+                self.abort(Error::Stalled);
+            }
+            State::Open { idle, .. } if used::IDLE_TIMEOUTS.is_set() => {
+                return idle.take_due(timeouts, time);
+            }
+            _ => self.abort(Error::TimedOut),
         }
-        if !used::IDLE_TIMEOUTS.is_set() {
-            return None;
-        }
-        if let Some(delivery) = why.last_delivery {
-            idle.advance(Idle::Write, delivery);
-        }
-        if why.output_waits_for_pool {
-            idle.advance(Idle::Write, time);
-        }
-        if why.input_is_held_back {
-            // The two sides of a proxy can be blocked on each other, by peers that both send and
-            // never read. So the excuse lasts only as long as its own peer takes what it is sent.
-            let last_write = idle.started(Idle::Write).time();
-            idle.advance(Idle::Read, if why.output_waits_for_peer { last_write } else { time });
-        }
-        idle.take_due(timeouts, time)
+        None
     }
 }

@@ -1,7 +1,7 @@
 //! What can be asked of a stream: by its handler, and step by step by the dispatcher.
 
 use super::ActiveStream;
-use super::clocks::Holding;
+use super::clocks::{Holding, Standing};
 use super::phase::Excuses;
 use super::reader::{Answer, Found, Offer, Trigger};
 use super::writer::{Produce, Route};
@@ -23,10 +23,11 @@ impl ActiveStream<'_, '_> {
             Request::Pause => self.reader.pause(&mut self.io, false),
             Request::PauseWatching => self.reader.pause(&mut self.io, true),
             Request::Pull => self.reader.start_pulling(&mut self.io),
+            Request::PullOnDemand => self.reader.start_pulling_on_demand(&mut self.io),
             Request::Resume => self.reader.resume(),
             Request::EndInput => self.reader.stop(&mut self.io),
             Request::EndOutput => self.writer.end(),
-            Request::WatchDrain => *self.watches_drain = true,
+            Request::WatchDrain => self.notes.watches_drain = true,
         }
     }
 
@@ -68,7 +69,40 @@ impl ActiveStream<'_, '_> {
 
     /// Sends the queue ahead of the flush. Returns whether it could.
     pub(in crate::channel) fn send_early(&mut self) -> bool {
-        self.writer.send_queue(&mut self.io)
+        self.writer.send_queue_early(&mut self.io)
+    }
+
+    /// Sends all that it can now, and returns whether that was all. If not, the handler is told
+    /// that the stream is writable once the rest has left, or the stream has failed.
+    #[cfg(feature = "futures")]
+    pub(in crate::channel) fn flush_now(&mut self) -> Result<bool, Error> {
+        self.send_early();
+        if !self.writer.is_open() {
+            self.settle_ends();
+        }
+        if let Some(cause) = self.io.phase.cause() {
+            return Err(cause);
+        }
+        let has_left = self.is_all_sent()
+            && (self.writer.is_open() || self.writer.has_ended())
+            && self.next_look_at_own_buffer().is_none();
+        self.notes.watches_flush = !has_left;
+        Ok(has_left)
+    }
+
+    /// With no kernel behind it, bytes have not left the loop while the transport still has them.
+    fn next_look_at_own_buffer(&mut self) -> Option<Instant> {
+        if self.io.wire.outlives_loop() { None } else { self.io.wire.undelivered() }
+    }
+
+    /// Closes because its handler has failed. Unless the output had been ended, and so is whole,
+    /// the peer gets a reset behind it.
+    pub(in crate::channel) fn break_off(&mut self, cause: Error) {
+        let is_whole = self.io.phase.is_closed() || !self.writer.is_open();
+        self.io.phase.close(Some(cause));
+        if !is_whole {
+            self.io.phase.break_off();
+        }
     }
 }
 
@@ -221,24 +255,38 @@ impl ActiveStream<'_, '_> {
         }
 
         let (now, timeouts) = (self.io.wire.now(), self.profiles.timeouts(self.profile));
-        self.io.phase.stamp(now, self.holding());
+        self.stamp(now);
         let mut deadline = self.io.phase.deadline(timeouts);
         let mut event = None;
-        let has_unsent_records = self.io.wire.tls_status().has_unsent;
-        let is_all_sent = self.writer.queue().len() == 0 && !has_unsent_records;
+        let (has_unsent_records, is_all_sent) =
+            (self.io.wire.tls_status().has_unsent(), self.is_all_sent());
+        let lingers = self.io.phase.is_closed() && self.writer.has_ended() && is_all_sent;
+        let judged_at = if lingers { now } else { probed_at };
         if self.io.phase.is_aborted() {
             return None;
-        } else if self.io.phase.is_closed() && self.writer.has_ended() && is_all_sent {
-            deadline = self.linger(now, deadline)?;
-        } else if deadline <= probed_at {
+        } else if deadline <= judged_at {
             let excuses = self.excuses();
-            event = self.io.phase.time_out(timeouts, probed_at, excuses).map(Event::Idle);
-            self.io.phase.stamp(now, self.holding());
+            self.io.phase.excuse(judged_at, excuses);
+            if !lingers {
+                event = self.io.phase.time_out(timeouts, probed_at).map(Event::Idle);
+            }
+            self.stamp(now);
             deadline = self.io.phase.deadline(timeouts);
+        }
+        if lingers {
+            deadline = self.linger(now, deadline)?;
+        } else if event.is_some() {
+        } else if self.watches_flush()
+            && (self.is_failing() || (self.io.phase.is_open() && is_all_sent))
+        {
+            match self.next_look_at_own_buffer().filter(|_| !self.is_failing()) {
+                Some(ask_again) => deadline = deadline.min(ask_again),
+                None => (self.notes.watches_flush, event) = (false, Some(Event::Writability(true))),
+            }
         } else if self.watches_drain() && self.io.phase.is_open() && is_all_sent {
             match self.io.wire.undelivered() {
                 Some(ask_again) => deadline = deadline.min(ask_again),
-                None => (*self.watches_drain, event) = (false, Some(Event::Drained)),
+                None => (self.notes.watches_drain, event) = (false, Some(Event::Drained)),
             }
         }
         if self.reader.polls(&self.io) || self.writer.polls() {
@@ -260,30 +308,57 @@ impl ActiveStream<'_, '_> {
 
     #[inline(always)]
     fn watches_drain(&self) -> bool {
-        used::DRAIN_WATCHES.is_set() && *self.watches_drain
+        used::DRAIN_WATCHES.is_set() && self.notes.watches_drain
+    }
+
+    #[inline(always)]
+    fn watches_flush(&self) -> bool {
+        cfg!(feature = "futures") && self.notes.watches_flush
     }
 
     #[inline]
-    fn holding(&self) -> Holding {
-        let has_output = self.writer.queue().len() > 0
-            || self.writer.holds_file()
-            || self.io.wire.tls_status().has_unsent;
-        match (has_output, self.reader.is_paused()) {
-            (true, false) => Holding::Output,
-            (true, true) => Holding::OutputWhilePaused,
+    pub(super) fn is_all_sent(&self) -> bool {
+        self.writer.queue().len() == 0 && !self.io.wire.tls_status().has_unsent()
+    }
+
+    /// The one rule of timeouts: a clock runs only while the loop waits for this peer.
+    #[inline]
+    pub(super) fn stamp(&mut self, now: Instant) {
+        let awaits_output = !self.is_all_sent() || self.writer.waits_for_peer();
+        let holding = match awaits_output {
+            true => Holding::Output,
             _ if self.reader.waits_for_rest_of_frame(&self.io) => Holding::Input,
             _ => Holding::Nothing,
+        };
+        let input_follows_output = self.input_follows_output();
+        if input_follows_output {
+            self.io.phase.count_output_as_input();
         }
+        let read = self.reader.is_held_back() && !input_follows_output;
+        let write = self.writer.waits_for_pool();
+        self.io.phase.stamp(
+            now,
+            holding,
+            Standing::new(read, write, (read || write) && !awaits_output),
+        );
+    }
+
+    #[inline]
+    fn input_follows_output(&self) -> bool {
+        self.reader.is_blocked() && self.writer.waits_for_peer()
     }
 
     fn excuses(&mut self) -> Excuses {
+        let timeouts = self.profiles.timeouts(self.profile);
+        let is_set =
+            if self.io.phase.is_open() { timeouts.is_stall_set } else { timeouts.is_close_set };
+        let has_buffer = self.reader.held().is_lent() || self.writer.queue().is_lent();
+        let is_in_the_way = has_buffer && self.io.waiters.waiting_for_pool() > 0;
         Excuses {
             last_delivery: self.io.wire.last_delivery(),
-            input_is_held_back: self.reader.is_blocked() || self.reader.waits_for_pool(),
-            output_waits_for_pool: self.writer.waits_for_pool(),
-            output_waits_for_peer: self.writer.waits_for_peer()
-                || self.io.wire.tls_status().has_unsent,
-            pool_has_waiters: self.io.waiters.waiting_for_pool() > 0,
+            input_follows_output: self.input_follows_output(),
+            may_take_its_time: (!self.io.wire.is_socket() && !is_set && !is_in_the_way)
+                || (self.is_failing() && self.reader.is_held_back()),
         }
     }
 

@@ -143,7 +143,7 @@ impl<'a> Wire<'a> {
         }
         // Records are larger than their content. If an eighth does not cover that, the session
         // keeps the rest of the last one.
-        let now = if self.tls_status().has_unsent { 0 } else { room.now - room.now / 8 };
+        let now = if self.tls_status().has_unsent() { 0 } else { room.now - room.now / 8 };
         Some(WriteRoom::new(now, room.when_empty - room.when_empty / 8))
     }
 
@@ -155,6 +155,10 @@ impl<'a> Wire<'a> {
     #[inline]
     pub fn undelivered(&mut self) -> Option<Instant> {
         self.transport.undelivered(self.key)
+    }
+
+    pub fn undelivered_bytes(&mut self) -> usize {
+        if *self.kind == WireKind::Absent { 0 } else { self.transport.undelivered_bytes(self.key) }
     }
 
     #[inline]

@@ -77,6 +77,13 @@ pub struct TlsStatus {
     pub has_input: bool,
     /// Part of a record has arrived, and the peer has yet to send the rest.
     pub has_partial_record: bool,
-    /// Records wait for the transport to have room.
-    pub has_unsent: bool,
+    /// The size of the records that wait for the transport to have room.
+    pub unsent_bytes: usize,
+}
+
+impl TlsStatus {
+    #[inline]
+    pub(crate) fn has_unsent(self) -> bool {
+        self.unsent_bytes > 0
+    }
 }

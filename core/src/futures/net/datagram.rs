@@ -57,7 +57,7 @@ impl Runtime {
         let address = address.into();
         let socket = Socket::open(self, |sockets, cx| {
             sockets.open_datagrams(|socket| {
-                let id = cx.bind_with(address, options, State(socket))?;
+                let id = cx.bind_with(address, options, State::opened(socket))?;
                 cx.channels()?.pull_datagrams(id).map(|()| id)
             })
         })?;

@@ -69,6 +69,9 @@ impl Socket {
                 tables.sockets.wait(self.index, direction, scheduler.waiter(task.waker())?);
             } else {
                 scheduler.count_operation();
+                if done.is_err() {
+                    tables.sockets.note_told(self.index);
+                }
             }
             done
         });

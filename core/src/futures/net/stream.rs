@@ -18,7 +18,8 @@ use core::task::{self, Poll};
 /// A TCP or Unix socket, a pipe or a serial port. Dropping it closes it, after its queued output.
 ///
 /// Input stays in the transport until it is read, so a stream that nobody reads holds no buffer and
-/// costs no CPU. Output is queued and leaves at the end of the turn, so there is nothing to flush.
+/// costs no CPU. Output is queued and leaves at the end of the turn; [`flush`](Self::flush) and
+/// [`close`](Self::close) wait for that, and say whether it did.
 /// The loop's timeouts apply, and come as errors. It works only on the loop that opened it.
 ///
 /// ```
@@ -76,7 +77,7 @@ impl Runtime {
         let socket = Socket::open(self, |sockets, cx| {
             // One that failed to open cannot be pulled, and its close will tell why.
             sockets.open_stream(is_connecting, |socket| {
-                open(cx, State(socket)).inspect(|&id| _ = cx.pull(id))
+                open(cx, State::opened(socket)).inspect(|&id| _ = cx.pull_on_demand(id))
             })
         });
         socket.map(Stream)
@@ -164,6 +165,7 @@ impl Socket {
     }
 
     async fn drain(&self) -> Result<(), Error> {
+        poll_fn(|task| self.poll_flush(task)).await?;
         let mut is_watched = false;
         poll_fn(|task| {
             self.poll(task, Direction::Write, Ok(()), |sockets, cx| {
@@ -194,13 +196,31 @@ impl Socket {
         task: &mut task::Context<'_>,
         bytes: &[u8],
     ) -> Poll<Result<usize, Error>> {
-        self.poll(task, Direction::Write, Err(Error::Closed), |_, cx| {
+        self.poll(task, Direction::Write, Err(Error::Closed), |sockets, cx| {
             let count = cx.write_some(self.id, bytes)?;
+            sockets.note_write(self.index, count == bytes.len());
             Ok((count > 0 || bytes.is_empty()).then_some(count))
         })
     }
 
-    pub(in crate::futures) fn end_output(&self) -> Result<(), Error> {
+    pub(in crate::futures) fn poll_flush(
+        &self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        self.poll(task, Direction::Write, Ok(()), |_, cx| {
+            Ok(cx.channels()?.flush_now(self.id)?.then_some(()))
+        })
+    }
+
+    pub(in crate::futures) fn poll_close(
+        &self,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        self.end_output()?;
+        self.poll_flush(task)
+    }
+
+    fn end_output(&self) -> Result<(), Error> {
         match self.call(|cx, id| cx.end_output(id)) {
             Err(Error::Closed) => Ok(()),
             other => other,
@@ -249,6 +269,19 @@ macro_rules! writing {
                     bytes = &bytes[self.write(bytes).await?..];
                 }
                 Ok(())
+            }
+
+            /// Sends what is queued now, and waits until all of it has left the loop. The error is the
+            /// stream's, if a write has failed. On bare metal, where no kernel takes the bytes over,
+            /// it waits as [`drain`](Self::drain) does.
+            pub async fn flush(&mut self) -> Result<(), Error> {
+                poll_fn(|task| self.0.poll_flush(task)).await
+            }
+
+            /// Ends the output, and waits as [`flush`](Self::flush) does until that and the end of
+            /// the stream have left the loop. What the peer still sends can be read.
+            pub async fn close(&mut self) -> Result<(), Error> {
+                poll_fn(|task| self.0.poll_close(task)).await
             }
 
             /// Waits until the queue is empty and the platform, as far as it can tell, has sent

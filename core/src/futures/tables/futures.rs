@@ -51,8 +51,9 @@ enum HandleState {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::futures) enum Step {
     Poll,
-    /// It is cancelled, or nobody wants its output.
+    /// Nobody wants its output.
     Drop,
+    Cancel,
 }
 
 impl Default for FutureSlot {
@@ -108,7 +109,8 @@ impl Futures {
         let slot = self.slot(index);
         let step = match (slot.phase, &slot.handle) {
             (Phase::Vacant, _) | (Phase::Done(_), HandleState::Held(_)) => return None,
-            (Phase::Done(_), _) | (_, HandleState::Cancelled) => Step::Drop,
+            (_, HandleState::Cancelled) => Step::Cancel,
+            (Phase::Done(_), _) => Step::Drop,
             (Phase::Running, _) => Step::Poll,
         };
         Some((step, slot.origin))

@@ -8,7 +8,7 @@ mod sockets;
 pub(super) use self::futures::{FutureSlot, Futures, Step, Waiter};
 pub(super) use self::memory::{FutureBox, Memory};
 pub(super) use self::sleeps::{NestedSleep, Sleeps};
-pub(super) use self::sockets::{Direction, SocketId, SocketSlot, Sockets};
+pub(super) use self::sockets::{Direction, Loss, SocketId, SocketSlot, Sockets};
 
 /// A slot of the table of futures. Waking one whose future is gone costs at most a needless poll.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -43,7 +43,21 @@ pub(in crate::futures) struct SocketSlot {
     is_half_dropped: bool,
     /// Its writer waits for `on_drained`.
     is_draining: bool,
+    /// The last write was short, or had to wait.
+    is_write_unfinished: bool,
+    /// Its future knows that it has failed.
+    is_told: bool,
+    /// It has closed with output lost, and its future has not been told.
+    untold_loss: Option<Loss>,
     next_listener: Option<SocketIndex>,
+}
+
+/// Output that a stream had accepted, and then dropped.
+#[derive(Clone, Copy)]
+pub(in crate::futures) struct Loss {
+    pub id: Id,
+    pub cause: Error,
+    pub is_accepted: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,6 +73,8 @@ enum Phase {
         queued: Option<(SocketIndex, Id)>,
         is_paused: bool,
     },
+    /// A listener that a shutdown has closed, with the connection that it still has to hand out.
+    LastCall(Option<(SocketIndex, Id)>),
     Closed(Option<Error>),
 }
 
@@ -103,9 +119,14 @@ impl Sockets {
     }
 
     /// The error is the cause of its close, which is `None` if that was orderly.
-    pub fn check_open(&self, index: SocketIndex) -> Result<(), Option<Error>> {
-        match self.slots[index.0 as usize].phase {
-            Phase::Closed(cause) => Err(cause),
+    pub fn check_open(&mut self, index: SocketIndex) -> Result<(), Option<Error>> {
+        let slot = self.slot(index);
+        match slot.phase {
+            Phase::Closed(cause) => {
+                slot.untold_loss = None;
+                Err(cause)
+            }
+            Phase::LastCall(None) => Err(None),
             _ => Ok(()),
         }
     }
@@ -129,12 +150,32 @@ impl Sockets {
         self.slot(index).is_draining = is_draining;
     }
 
+    #[inline]
+    pub fn note_write(&mut self, index: SocketIndex, is_whole: bool) {
+        self.slot(index).is_write_unfinished = !is_whole;
+    }
+
+    /// Its future has been given the stream's error.
+    pub fn note_told(&mut self, index: SocketIndex) {
+        self.slot(index).is_told = true;
+    }
+
+    /// Keeps a loss until the stream's future asks, or drops the stream.
+    pub fn note_loss(&mut self, index: SocketIndex, loss: Loss) {
+        let slot = self.slot(index);
+        slot.untold_loss = Some(loss).filter(|_| !slot.is_told);
+    }
+
     pub fn wait(&mut self, index: SocketIndex, direction: Direction, waiter: Waiter) {
         self.slot(index).waiters[direction as usize] = Some(waiter);
     }
 
     pub fn take_queued(&mut self, listener: SocketIndex) -> Option<(SocketIndex, Id)> {
-        let Phase::Listening { queued, .. } = &mut self.slot(listener).phase else { return None };
+        let (Phase::Listening { queued, .. } | Phase::LastCall(queued)) =
+            &mut self.slot(listener).phase
+        else {
+            return None;
+        };
         let taken = queued.take();
         self.has_changed |= taken.is_some();
         taken
@@ -174,7 +215,7 @@ impl Sockets {
 
     /// Takes a slot for a connection that the loop has accepted.
     pub fn open_accepted(&mut self, cx: &mut Context<Executor>, id: Id) -> Result<SocketId, Error> {
-        let opened = self.open_stream(cx.is_connecting(id), |_| cx.pull(id).map(|()| id));
+        let opened = self.open_stream(cx.is_connecting(id), |_| cx.pull_on_demand(id).map(|()| id));
         opened.map(|(socket, _)| socket)
     }
 
@@ -203,39 +244,55 @@ impl Sockets {
         cause: Option<Error>,
     ) {
         let before = core::mem::replace(&mut self.slot(index).phase, Phase::Closed(cause));
-        if let Phase::Listening { queued, .. } = before {
+        if let Phase::Listening { .. } = before {
             self.unlink_listener(index);
-            if let Some((stream, _)) = queued {
-                self.release(cx, stream, Events::DROP_BOTH);
-            }
+        }
+        if let Phase::Listening { queued: Some((stream, _)), .. }
+        | Phase::LastCall(Some((stream, _))) = before
+        {
+            self.release(cx, stream, Events::DROP_BOTH, Some(Error::Cancelled));
         }
     }
 
-    /// Acts on the drop of a handle, or of one half of it.
-    pub fn release(&mut self, cx: &mut Context<Executor>, index: SocketIndex, events: Events) {
+    /// Acts on the drop of a handle, or of one half of it, by a future that has ended with
+    /// `failure`. Returns a loss that nobody can be told of any more.
+    pub fn release(
+        &mut self,
+        cx: &mut Context<Executor>,
+        index: SocketIndex,
+        events: Events,
+        failure: Option<Error>,
+    ) -> Option<Loss> {
         let slot = self.slot(index);
         let is_last = slot.is_half_dropped || events.contains(Events::DROP_BOTH);
+        // To end with the shutdown is no failure, unless that comes in the middle of a write.
+        let failure = failure.filter(|&it| it != Error::Shutdown || slot.is_write_unfinished);
         if let Phase::Connecting(id)
         | Phase::Open(id)
         | Phase::Datagrams(id)
         | Phase::Listening { id, .. } = slot.phase
         {
             // These fail only if the loop is closing it already.
-            let _ = match events {
-                // Output that a panic left half made must not look complete to the peer.
+            let _ = match failure.filter(|_| events.contains(Events::DROP_WRITER)) {
+                // Output that a panic left half made is not to be trusted.
                 _ if events.contains(Events::UNWIND) => cx.abort(id, Error::Panicked),
-                _ if is_last => cx.close(id),
-                _ if events.contains(Events::DROP_WRITER) => cx.end_output(id),
-                _ => cx.end_input(id),
+                Some(cause) => cx.channels().and_then(|channels| channels.break_off(id, cause)),
+                None if is_last => cx.close(id),
+                None if events.contains(Events::DROP_WRITER) => cx.end_output(id),
+                None => cx.end_input(id),
             };
+            if is_last && slot.is_told {
+                let _ = cx.with_state(id, |_, state| state.is_told = true);
+            }
         }
         slot.is_half_dropped = true;
-        if is_last {
-            self.note_closed(cx, index, None);
-            *self.slot(index) = SocketSlot::default();
-            self.ids.retire(index.0);
-            self.has_changed = true;
+        if !is_last {
+            return None;
         }
+        self.note_closed(cx, index, None);
+        self.ids.retire(index.0);
+        self.has_changed = true;
+        core::mem::take(self.slot(index)).untold_loss
     }
 
     /// Has each listener accept only while its connection would find room.
@@ -261,18 +318,13 @@ impl Sockets {
         }
     }
 
-    /// A shutdown waits for streams. The loop has closed the listeners, and a datagram socket has no
-    /// end of its own to wait for.
-    pub fn close_all_but_streams(&mut self, cx: &mut Context<Executor>, futures: &mut Futures) {
-        for index in (0..self.ids.reach()).map(SocketIndex) {
-            match self.slot(index).phase {
-                Phase::Datagrams(id) => _ = cx.close(id),
-                Phase::Listening { .. } => {
-                    self.note_closed(cx, index, None);
-                    futures.wake(self.take_waiter(index, Direction::Read));
-                }
-                _ => {}
-            }
+    /// The loop has closed the listeners. A client that it had accepted is still served.
+    pub fn note_listeners_closed(&mut self, futures: &mut Futures) {
+        while let Some(index) = self.first_listener {
+            self.unlink_listener(index);
+            let queued = self.take_queued(index);
+            self.slot(index).phase = Phase::LastCall(queued);
+            futures.wake(self.take_waiter(index, Direction::Read));
         }
     }
 

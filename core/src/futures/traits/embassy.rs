@@ -80,7 +80,7 @@ pub(in crate::futures) fn hand_over(scheduler: &Scheduler, tables: &mut Tables) 
             None => {
                 if let Err(error) = tables.sleeps.wake_nested_by(&waker, deadline) {
                     // Whose waker it is cannot be known, so no future can be ended for it.
-                    scheduler.report(error);
+                    scheduler.count_failure(error);
                     waker.wake();
                 }
             }

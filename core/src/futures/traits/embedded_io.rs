@@ -23,9 +23,8 @@ macro_rules! implement {
                 Self::write(self, bytes).await
             }
 
-            /// The loop flushes at the end of the turn.
             async fn flush(&mut self) -> Result<(), Error> {
-                Ok(())
+                Self::flush(self).await
             }
         }
     )*};

@@ -28,13 +28,12 @@ macro_rules! implement {
                 self.0.poll_write(task, bytes).map_err(io::Error::from)
             }
 
-            /// The loop flushes at the end of the turn.
-            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Poll::Ready(Ok(()))
+            fn poll_flush(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.0.poll_flush(task).map_err(io::Error::from)
             }
 
-            fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-                Poll::Ready(Ok(self.0.end_output()?))
+            fn poll_close(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.0.poll_close(task).map_err(io::Error::from)
             }
         }
     )*};

@@ -34,13 +34,12 @@ impl rt::Write for Stream {
         self.0.poll_write(task, bytes).map_err(io::Error::from)
     }
 
-    /// The loop flushes at the end of the turn.
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn poll_flush(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.poll_flush(task).map_err(io::Error::from)
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(self.0.end_output()?))
+    fn poll_shutdown(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.poll_close(task).map_err(io::Error::from)
     }
 }
 
@@ -66,7 +65,8 @@ impl<F: Future<Output: 'static> + 'static> rt::Executor<F> for Runtime {
         if let Err(refused) = self.spawn(future)
             && let Ok(scheduler) = self.scheduler()
         {
-            scheduler.report(refused.reason());
+            let origin = core::panic::Location::caller();
+            let _ = self.with_context(|cx| scheduler.report(cx, refused.reason(), origin, None));
         }
     }
 }

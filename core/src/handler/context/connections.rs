@@ -189,7 +189,7 @@ impl<H: Handler> Context<'_, H> {
         self.channels()?.request(id, Request::EndOutput)
     }
 
-    /// Closes a connection once its output is delivered, within the close timeout. The only
+    /// Closes a connection once its output is delivered. The only
     /// callback that it still gets is [`Handler::on_close`]. A listener closes at once.
     ///
     /// A socket whose peer keeps its end open stays until it has been silent for half a second,
@@ -201,6 +201,16 @@ impl<H: Handler> Context<'_, H> {
     /// Like [`close`](Self::close), with a cause for [`Handler::on_close`].
     pub fn close_with(&mut self, id: Id, cause: Error) -> Result<(), Error> {
         self.channels()?.close(id, Some(cause))
+    }
+
+    /// Has a shutdown close the connection once it is quiet: it is not paused, has no output
+    /// waiting and no input unread, and has been silent for half a second in which no blocking job
+    /// ran. Until then it is served as usual. [`Handler::on_shutdown`] does this by default.
+    ///
+    /// Outgoing connections, pipes and datagram sockets also stay for as long as any client does,
+    /// since its reply may need them.
+    pub fn close_when_quiet(&mut self, id: Id) -> Result<(), Error> {
+        self.channels()?.close_when_quiet(id)
     }
 
     /// Closes at the end of this turn, dropping queued output and resetting the peer.

@@ -11,6 +11,11 @@ impl<H: Handler> Context<'_, H> {
         self.control.metrics.polls += 1;
     }
 
+    /// Like `pull`, but the peer counts as waited for only while a read is waiting.
+    pub(crate) fn pull_on_demand(&mut self, id: crate::Id) -> Result<(), crate::Error> {
+        self.channels()?.request(id, crate::channel::event::Request::PullOnDemand)
+    }
+
     /// Whether a task that is submitted now would run next, with no clock reading first. If so, the
     /// loop counts that task as run, and the caller must do its work instead of submitting it.
     #[inline]

@@ -7,6 +7,7 @@ mod executor;
 mod network;
 mod opening;
 mod parts;
+mod reports;
 mod scheduling;
 mod scope;
 #[cfg(feature = "std")]

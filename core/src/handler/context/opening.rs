@@ -110,8 +110,8 @@ impl<H: Handler> Context<'_, H> {
         self.bind_with(address, &Options::new(), state)
     }
 
-    /// Opens a datagram socket. Datagrams go to [`Handler::on_datagram`]. It pauses, times out and
-    /// closes like a connection.
+    /// Opens a datagram socket. Datagrams go to [`Handler::on_datagram`]. It pauses and closes like a
+    /// connection, and has only the idle timeouts that are set for it.
     pub fn bind_with(
         &mut self,
         address: impl Into<SocketAddr>,
@@ -156,6 +156,10 @@ impl<H: Handler> Context<'_, H> {
             Ok(id) => {
                 self.give_to(id, H::owner_of(&state, self.path()));
                 self.put_state(id, state);
+                // `on_shutdown` has been and gone, and this one must not hold the loop either.
+                if used::SHUTDOWN.is_set() && self.control.state == LoopState::ShuttingDown {
+                    let _ = self.close_when_quiet(id);
+                }
                 Ok(id)
             }
             Err(reason) => Err(Refused::new(state, reason)),

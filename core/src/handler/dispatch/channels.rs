@@ -10,7 +10,7 @@ use crate::base::used;
 use crate::channel::event::{Accepted, Event};
 use crate::channel::stream::Trigger;
 use crate::channel::table::Slot;
-use crate::channel::{Arrival, ChannelSet};
+use crate::channel::{Arrival, ChannelSet, Look};
 use crate::handler::{Context, Handler, Io};
 use crate::reactor::agenda::Agenda;
 use crate::reactor::client::Report;
@@ -275,23 +275,27 @@ impl<H: Handler, L: Supervisor + ?Sized> ChannelDispatcher<'_, H, L> {
     /// Frees the slot, then runs the close callback, which can use it again.
     fn remove(&mut self, id: Id) {
         let cause = self.channels.remove(id);
+        // The loop itself decided on these, and a handler need not look at a cause.
+        if let Some(error @ (Error::Stalled | Error::InputLimit | Error::Overrun)) = cause {
+            let io = Io::Channels(self.channels.reborrow(), self.states);
+            let failure = Failure { activity: Activity::Transfer, id: Some(id), error };
+            Context::<H>::new(self.agenda, io).report(failure);
+        }
         self.deliver(id, Event::Close(cause));
     }
 
     /// Gives the last output one more flush, then aborts whatever is still open.
     pub fn terminate(&mut self, report: &mut Report) {
         self.channels.close_listeners();
+        self.channels.close_quiet(Look::Last);
         self.flush(Instant::ZERO);
         let mut from = 0;
         while let Some(id) = self.channels.next_connection(from) {
             from = id.index + 1;
-            if let Some(slot) = self.channels.find(id).ok().filter(|slot| !slot.is_lingering()) {
-                report.connections_cut += 1;
-                report.bytes_cut += slot.queued_bytes();
-                let _ = self.channels.abort(id, Error::Shutdown);
-            }
+            self.channels.cut_unless_delivered(id);
             self.remove(id);
         }
+        (report.connections_cut, report.bytes_cut) = self.channels.take_cuts();
     }
 }
 
@@ -313,10 +317,14 @@ impl<H: Handler, L: Supervisor + ?Sized> ChannelDispatcher<'_, H, L> {
             *slot = Some(state);
         }
         result.unwrap_or_else(|error| {
-            // Output that a panic left half made is not to be trusted.
-            let _ = match error {
-                Error::Panicked => self.channels.abort(id, error),
-                _ => self.channels.close(id, Some(error)),
+            let _ = match (self.channels.find(id), error) {
+                // It serves every peer, and one of them must not end it for the others.
+                (Ok(Slot::Datagrams(_)), _) => Ok(()),
+                // Output that a panic left half made is not to be trusted.
+                (_, Error::Panicked) => self.channels.abort(id, error),
+                // A client that is turned away has had no reply cut short.
+                _ if activity == Activity::Accept => self.channels.close(id, Some(error)),
+                _ => self.channels.break_off(id, error),
             };
             self.report(self.agenda.control.routing.running, activity, id, error);
             0

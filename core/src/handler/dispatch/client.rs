@@ -6,6 +6,7 @@ use crate::base::failure::{Activity, Failure};
 use crate::base::id::{Id, Key, TimerId};
 use crate::base::part::PartPath;
 use crate::base::time::Instant;
+use crate::channel::Look;
 use crate::channel::table::Table;
 use crate::handler::channels::HasChannels;
 use crate::handler::{Context, Handler, Io};
@@ -177,8 +178,19 @@ where
         let (mut callbacks, mut cx) = self.split(resources);
         if let Ok(channels) = cx.channels() {
             channels.close_listeners();
+            channels.take_cuts();
         }
         let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Shutdown, H::on_shutdown);
+    }
+
+    fn close_quiet(&mut self, resources: &mut ResourcesOf<Self, P, L>, has_jobs: bool) {
+        if let Some(mut dispatcher) = self.for_channels(resources) {
+            dispatcher.channels.close_quiet(if has_jobs { Look::JobsRun } else { Look::Regular });
+        }
+    }
+
+    fn is_sending(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> bool {
+        self.for_channels(resources).is_some_and(|mut dispatcher| dispatcher.channels.is_sending())
     }
 
     #[inline]

@@ -11,7 +11,6 @@ use super::{Context, Handler};
 use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
 use crate::base::id::Id;
-use crate::base::log::log;
 use crate::base::part::{PartPath, Routing};
 use crate::channel::event::{Datagram, Event};
 use crate::reactor::supervisor::Supervisor;
@@ -70,7 +69,6 @@ impl<H: Handler, L: Supervisor + ?Sized> Callbacks<'_, H, L> {
     /// Tells `part` of a failure, and leaves the routing as it was.
     #[inline]
     fn report(&mut self, cx: &mut Context<H>, part: PartPath, failure: Failure) {
-        log!(warn, "{}", failure);
         cx.control.metrics.failures = cx.control.metrics.failures.wrapping_add(1);
         let routing = cx.control.routing;
         self.address(cx, part);

@@ -10,7 +10,7 @@ use crate::base::used;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::queue::Shutdown;
 use crate::inbox::signals::{LoopState, Pending};
-use crate::reactor::client::{Client, Report, Resources};
+use crate::reactor::client::{Client, QUIET_LOOK, Report, Resources};
 use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
@@ -18,6 +18,9 @@ use core::ops::Deref;
 pub(super) struct Ending {
     quiet_period: Nanos,
     deadline: Instant,
+    /// A deadline that counts only once no output waits.
+    deadline_unless_sending: Instant,
+    next_quiet_look: Instant,
     pub last_task: Instant,
     /// When the shutdown can next end with nothing else happening.
     next_check: Instant,
@@ -29,6 +32,8 @@ impl Default for Ending {
         Self {
             quiet_period: Nanos::FOREVER,
             deadline: Instant::NEVER,
+            deadline_unless_sending: Instant::NEVER,
+            next_quiet_look: Instant::ZERO,
             last_task: Instant::ZERO,
             next_check: Instant::NEVER,
             report: Report::default(),
@@ -48,6 +53,8 @@ impl Ending {
         let before = (self.quiet_period, self.deadline);
         self.quiet_period = self.quiet_period.min(request.quiet_period);
         self.deadline = self.deadline.min(now.after(request.timeout));
+        self.deadline_unless_sending =
+            self.deadline_unless_sending.min(now.after(request.timeout_unless_sending));
         before != (self.quiet_period, self.deadline)
     }
 }
@@ -134,11 +141,21 @@ where
         if tasks_in_inbox + self.resources.agenda.queues.tasks_held() > 0 {
             ending.last_task = self.now;
         }
-        let is_busy = self.client.has_connections() || jobs > 0;
+        let has_connections = self.client.has_connections();
+        if has_connections && self.now >= ending.next_quiet_look {
+            ending.next_quiet_look = self.now.after(QUIET_LOOK);
+            self.client.close_quiet(&mut self.resources, jobs > 0);
+        }
+        if self.now >= ending.deadline_unless_sending && self.client.is_sending(&mut self.resources)
+        {
+            ending.deadline_unless_sending = self.now.after(QUIET_LOOK);
+        }
+        let is_busy = has_connections || jobs > 0;
         let done_at =
             if is_busy { Instant::NEVER } else { ending.last_task.after(ending.quiet_period) };
-        ending.next_check = done_at.min(ending.deadline);
-        if self.now >= ending.next_check {
+        let end = done_at.min(ending.deadline).min(ending.deadline_unless_sending);
+        ending.next_check = if has_connections { end.min(ending.next_quiet_look) } else { end };
+        if self.now >= end {
             ending.report.timed_out = self.now < done_at;
             self.terminate();
         }

@@ -9,12 +9,15 @@ use super::offer::Origin;
 use super::{Found, OfferState, Reader, State, Trigger};
 use crate::base::error::Error;
 use crate::channel::pool::Side::Input;
-use crate::channel::stream::Io;
+use crate::channel::stream::{Io, Role};
 use crate::channel::timeouts::Idle;
 use core::ops::Range;
 
 /// Each peek copies the frame from its start, so a longer one would take quadratic time.
 const LONGEST_PEEKED_FRAME: usize = 64 * 1024;
+
+/// A read of this much is more than a peer's last words.
+const A_DOWNLOAD: usize = 16 * 1024;
 
 impl Reader {
     #[inline]
@@ -40,7 +43,7 @@ impl Reader {
         let room = io.pool.limit(Input) - self.held.len();
         match io.wire.read(io.memory.get(0..room)) {
             Ok(count @ 1..) => {
-                io.phase.note_traffic(Idle::Read);
+                io.note_traffic(Idle::Read);
                 if self.held.len() == 0 {
                     return self.begin_offer(0..count, Origin::Scratch);
                 }
@@ -66,7 +69,7 @@ impl Reader {
         io.pool.trim(io.memory, &mut self.held, Input);
         match result {
             Ok(1..) => {
-                io.phase.note_traffic(Idle::Read);
+                io.note_traffic(Idle::Read);
                 self.begin_offer(self.held.range(), Origin::Held)
             }
             nothing => self.found_nothing(io, nothing, self.held.range()),
@@ -99,7 +102,7 @@ impl Reader {
         };
         let bytes = start..start + held + count;
         if count > seen {
-            io.phase.note_traffic(Idle::Read);
+            io.note_traffic(Idle::Read);
         }
         if count > seen || is_owed {
             self.begin_offer(bytes, Origin::Peeked)
@@ -161,8 +164,16 @@ impl Reader {
     /// Reads and drops input. Returns whether there was any.
     pub fn discard(&mut self, io: &mut Io<'_, '_>) -> bool {
         match io.wire.read_unwanted(io.memory.get(0..io.pool.limit(Input))) {
-            Ok(1..) => {
-                io.phase.note_traffic(Idle::Read);
+            Ok(count @ 1..) => {
+                // A server lingers for as long as an upload goes on, so that its early reply
+                // arrives. A client has no use for the rest of a download.
+                match io.conversation.role {
+                    Role::Server => io.note_traffic(Idle::Read),
+                    Role::Client if count >= io.pool.limit(Input).min(A_DOWNLOAD) => {
+                        io.phase.stop_lingering()
+                    }
+                    Role::Client => {}
+                }
                 true
             }
             nothing => {

@@ -28,7 +28,7 @@ mod pull;
 pub(crate) use self::offer::{Answer, Offer};
 
 use self::offer::Origin;
-use self::pull::Pull;
+use self::pull::{Pull, Readiness};
 use super::Io;
 use crate::base::id::Key;
 use crate::base::used;
@@ -175,7 +175,7 @@ impl Reader {
         debug_assert!(self.state == State::Blocked);
         io.waiters.unblock(io.wire.key());
         (self.state, self.offer) = (State::Reading, OfferState::Owed);
-        // The time that it was blocked was not its peer's silence.
+        // Its target has made progress, which is all that its peer was waiting for.
         io.phase.note_traffic(Idle::Read);
     }
 
@@ -209,7 +209,7 @@ impl Reader {
             self.stop_waiting(io);
             self.move_peeked_to_buffer(io, self.peeked as usize);
             // Its peer could send no more while it waited, so that time was not silence.
-            io.phase.note_traffic(Idle::Read);
+            io.note_traffic(Idle::Read);
             // A device is read at once. If it waited for the selector and had nothing to read, it
             // would keep the empty buffer from the others.
             if self.is_unfilled() {
@@ -228,7 +228,7 @@ impl Reader {
         self.consume(io, usize::MAX);
         self.set_peeked(io, 0);
         if self.is_pulled() {
-            self.pull = Pull::WAITING;
+            self.pull.readiness = Readiness::WAITING;
         }
     }
 
@@ -325,8 +325,25 @@ impl Reader {
         let has_frame = (self.held.len() > 0 || self.peeked > 0) && !self.is_pulled();
         (has_frame || io.wire.tls_status().has_partial_record)
             && self.state == State::Reading
-            && !self.is_paused()
-            && !self.pull.is_ready()
+            && !self.is_held_back()
+    }
+
+    /// Whether the loop or the handler keeps it from being read, so that its peer is not waited for.
+    #[inline]
+    pub fn is_held_back(&self) -> bool {
+        match self.state {
+            State::Reading => self.is_paused() || self.pull.is_ready() || self.is_undemanded(),
+            State::Blocked | State::WaitingForPool => true,
+            State::Stopped | State::Ended => self.is_undemanded(),
+        }
+    }
+
+    /// Whether it is paused, or has input that the handler has not taken.
+    pub fn has_work_left(&self, io: &Io<'_, '_>) -> bool {
+        self.is_paused()
+            || matches!(self.state, State::Blocked | State::WaitingForPool)
+            || self.held.len() + self.peeked as usize > 0
+            || io.wire.tls_status().has_partial_record
     }
 
     #[inline]

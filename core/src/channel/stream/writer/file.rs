@@ -1,6 +1,6 @@
 //! Sending a file. The handler keeps the file and its place in it, so the stream needs no room for them.
 
-use super::{Flow, Io, Writer};
+use super::{Io, Writer};
 use crate::base::error::Error;
 use core::ops::Range;
 use std::fs::File;
@@ -24,7 +24,7 @@ impl Writer {
                 return self.copy_file(io, file, range);
             }
             if self.queue.len() > 0 || !self.may_send(io) {
-                self.refuse_file(io);
+                self.note_refusal(io);
                 break;
             }
             let len = (range.end - range.start).min(MOST_BYTES_A_SEND) as usize;
@@ -56,18 +56,11 @@ impl Writer {
             let taken = self.write_some(io, &buffer[..read]);
             range.start += taken as u64;
             if taken < read {
-                self.refuse_file(io);
+                self.note_refusal(io);
                 break;
             }
         }
         Ok(())
-    }
-
-    fn refuse_file(&mut self, io: &mut Io<'_, '_>) {
-        self.note_refusal(io);
-        if self.flow == Flow::Refused {
-            self.flow = Flow::FileRefused;
-        }
     }
 }
 

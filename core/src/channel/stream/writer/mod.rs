@@ -47,8 +47,12 @@ use crate::channel::transport::WriteRoom;
 
 /// From this size on, a copy into the pool costs more than joining writes could save.
 const DIRECT_WRITE_BYTES: usize = 8 * 1024;
-/// The most sends that a stream gets between two flushes.
-const SENDS_A_FLUSH: u8 = 16;
+/// A stream may send 1 MiB between two flushes, counted in units of 64 bytes. A send for a write
+/// that may be short counts as a sixteenth of that. One for a whole write counts by its size, since
+/// refusing a write that the socket has room for would blame a healthy peer.
+const UNITS_A_FLUSH: u16 = 16 * 1024;
+const UNIT_BYTES: usize = 64;
+const UNITS_A_SEND: u16 = UNITS_A_FLUSH / 16;
 /// Small slices of a write that bypasses the pool are joined on the stack, to save system calls.
 const JOINED_BYTES: usize = if cfg!(target_os = "none") { 0 } else { 1024 };
 
@@ -58,7 +62,9 @@ pub(super) struct Writer {
     flow: Flow,
     end: End,
     writability: Writability,
-    sends: u8,
+    units_sent: u16,
+    /// Bytes that it had accepted were dropped.
+    has_lost: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,9 +75,6 @@ enum Flow {
     Jammed,
     /// The same, and a write has been refused meanwhile.
     Refused,
-    /// The same, and it was part of a file. That counts as queued output for the stall timeout.
-    #[cfg(feature = "std")]
-    FileRefused,
     /// The transport has some room, but too little for the refused write.
     Polling,
     /// The refused write needs a buffer, and the pool has none.
@@ -101,7 +104,8 @@ impl Writer {
         flow: Flow::Ready,
         end: End::Open,
         writability: Writability::Writable,
-        sends: 0,
+        units_sent: 0,
+        has_lost: false,
     };
     /// The transport turns writable when the connect ends.
     pub const CONNECTING: Self = Self { flow: Flow::Jammed, ..Self::OPEN };
@@ -170,7 +174,11 @@ impl Writer {
         let mut left = count;
         let mut send = |bytes: &[u8]| {
             let is_clear = !bytes.is_empty() && !self.is_jammed();
-            let sent = if is_clear { self.send(io, bytes) } else { 0 };
+            let sent = if is_clear {
+                self.charge_by_size(bytes.len(), |it| it.send(io, bytes))
+            } else {
+                0
+            };
             left -= sent;
             if sent == bytes.len() {
                 return;
@@ -249,6 +257,24 @@ pub(in crate::channel) type Produce<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&[u8]
 
 /// # Sending, and waiting for room
 impl Writer {
+    /// Like `send_queue`, to make room for a whole write or for a future's flush.
+    pub fn send_queue_early(&mut self, io: &mut Io<'_, '_>) -> bool {
+        self.charge_by_size(self.queue.len(), |writer| writer.send_queue(io))
+    }
+
+    fn charge_by_size<R>(&mut self, bytes: usize, send: impl FnOnce(&mut Self) -> R) -> R {
+        let before = self.units_sent;
+        let result = send(self);
+        let units = bytes.div_ceil(UNIT_BYTES).min(UNITS_A_SEND.into()) as u16;
+        self.units_sent = self.units_sent.min(before.saturating_add(units));
+        result
+    }
+
+    pub fn note_loss(&mut self, io: &mut Io<'_, '_>, bytes: usize) {
+        self.has_lost |= bytes > 0;
+        io.pool.dropped_output = io.pool.dropped_output.saturating_add(bytes);
+    }
+
     /// Makes one write of the queue, if it can. Returns whether it did.
     pub fn send_queue(&mut self, io: &mut Io<'_, '_>) -> bool {
         let queued = self.queue.range();
@@ -281,7 +307,7 @@ impl Writer {
         result: Result<usize, Error>,
         count: usize,
     ) -> usize {
-        self.sends = self.sends.saturating_add(1);
+        self.units_sent = self.units_sent.saturating_add(UNITS_A_SEND);
         let sent = match result {
             Ok(sent) => sent.min(count),
             Err(Error::WouldBlock) => 0,
@@ -290,8 +316,10 @@ impl Writer {
                 count
             }
         };
-        if sent > 0 {
-            io.phase.note_traffic(Idle::Write);
+        if io.phase.is_failing() || io.phase.is_aborted() {
+            self.note_loss(io, sent);
+        } else if sent > 0 {
+            io.note_traffic(Idle::Write);
         }
         if sent < count {
             self.set_flow(io, if self.polls() { Flow::Refused } else { Flow::Jammed });
@@ -311,7 +339,7 @@ impl Writer {
     fn send_records(&mut self, io: &mut Io<'_, '_>) {
         match io.wire.flush() {
             Ok(0) => {}
-            Ok(_) => io.phase.note_traffic(Idle::Write),
+            Ok(_) => io.note_traffic(Idle::Write),
             Err(error) => io.phase.fail_output(error),
         }
     }
@@ -333,8 +361,6 @@ impl Writer {
         self.send_records(io);
         let is_ready = match self.flow {
             Flow::Ready | Flow::Jammed => true,
-            #[cfg(feature = "std")]
-            Flow::FileRefused => true,
             _ if self.queue.len() > 0 => true,
             Flow::Refused | Flow::Polling => !waits_for_peer(room(io), self.queue.wanted().max(1)),
             Flow::WaitingForPool => {
@@ -367,7 +393,7 @@ impl Writer {
     /// Sends the queue. Returns whether that has made the stream writable again.
     #[inline]
     pub fn flush(&mut self, io: &mut Io<'_, '_>) -> bool {
-        self.sends = 0;
+        self.units_sent = 0;
         self.send_queue(io);
         // One that takes no more writes has nothing to keep its blocked readers waiting for.
         let is_over = !self.is_open() || io.phase.is_closed();
@@ -403,7 +429,7 @@ impl Writer {
 
     #[inline]
     fn may_send(&self, io: &Io<'_, '_>) -> bool {
-        !self.is_jammed() && !io.phase.is_aborted() && self.sends < SENDS_A_FLUSH
+        !self.is_jammed() && !io.phase.is_aborted() && self.units_sent < UNITS_A_FLUSH
     }
 }
 
@@ -426,6 +452,7 @@ impl Writer {
     }
 
     pub fn drop_queue(&mut self, io: &mut Io<'_, '_>) {
+        self.note_loss(io, self.queue.len());
         self.end = End::Ended;
         self.set_flow(io, Flow::Ready);
         io.pool.release(&mut self.queue, Output);

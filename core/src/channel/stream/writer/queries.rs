@@ -29,15 +29,16 @@ impl Writer {
     /// Whether it waits for the selector to say that the transport is writable.
     #[inline]
     pub fn is_jammed(&self) -> bool {
-        matches!(self.flow, Flow::Jammed | Flow::Refused) || self.holds_file()
+        matches!(self.flow, Flow::Jammed | Flow::Refused)
     }
 
-    #[inline]
-    pub fn holds_file(&self) -> bool {
-        #[cfg(feature = "std")]
-        return self.flow == Flow::FileRefused;
-        #[cfg(not(feature = "std"))]
-        false
+    pub fn has_lost(&self) -> bool {
+        self.has_lost
+    }
+
+    /// Whether it has sent all that one turn allows, with its peer keeping up.
+    pub fn waits_for_flush(&self) -> bool {
+        self.flow == Flow::Ready && self.units_sent >= super::UNITS_A_FLUSH
     }
 
     /// Whether it needs a timer to [probe](Self::probe).
