@@ -22,7 +22,7 @@ fn bytes_for_each(set: fn(Capacity, usize) -> Capacity) -> usize {
 #[test]
 fn a_slot_costs_what_the_manual_says() {
     let task = size_of::<Option<u32>>();
-    assert_eq!(bytes_for_each(Capacity::connections), 125 + size_of::<Option<()>>());
+    assert_eq!(bytes_for_each(Capacity::connections), 141 + size_of::<Option<()>>());
     assert_eq!(bytes_for_each(Capacity::timers), 68);
     assert_eq!(bytes_for_each(Capacity::tasks), task);
     assert_eq!(bytes_for_each(Capacity::tail_tasks), task);

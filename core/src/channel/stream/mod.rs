@@ -48,23 +48,14 @@ pub(crate) struct Stream {
     reader: Reader,
     writer: Writer,
     wire: WireKind,
-    notes: Watches,
     pub(super) conversation: Conversation,
     pub(super) origin: Origin,
-}
-
-/// What the handler has asked to be told.
-#[derive(Clone, Copy, Default)]
-struct Watches {
-    watches_drain: bool,
-    watches_flush: bool,
 }
 
 /// A stream together with all that it needs to take a step.
 pub(crate) struct ActiveStream<'a, 'm> {
     reader: &'a mut Reader,
     writer: &'a mut Writer,
-    notes: &'a mut Watches,
     profiles: &'a Profiles,
     profile: ProfileId,
     io: Io<'a, 'm>,
@@ -123,8 +114,7 @@ impl Stream {
         };
         let is_server = !is_connecting && wire == WireKind::Socket;
         let conversation = Conversation::new(if is_server { Role::Server } else { Role::Client });
-        let mut stream =
-            Self { phase, reader, writer, wire, notes: Watches::default(), conversation, origin };
+        let mut stream = Self { phase, reader, writer, wire, conversation, origin };
         match opened {
             Ok(Medium::Listener) => stream.phase.abort(Error::InvalidArgument),
             Ok(_) => {}
@@ -140,7 +130,7 @@ impl Stream {
         resources: Resources<'a, 'm>,
     ) -> ActiveStream<'a, 'm> {
         let Resources { transport, tls, pool, memory, waiters, profiles } = resources;
-        let Self { phase, reader, writer, wire, notes, conversation, origin } = self;
+        let Self { phase, reader, writer, wire, conversation, origin } = self;
         let io = Io {
             phase,
             conversation,
@@ -149,7 +139,7 @@ impl Stream {
             memory,
             waiters,
         };
-        ActiveStream { reader, writer, notes, profiles, profile: origin.profile, io }
+        ActiveStream { reader, writer, profiles, profile: origin.profile, io }
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use super::ActiveStream;
 use super::clocks::{Holding, Standing};
 use super::phase::Excuses;
 use super::reader::{Answer, Found, Offer, Trigger};
-use super::writer::{Produce, Route};
+use super::writer::{Produce, Route, Watch};
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
 use crate::base::used;
@@ -27,7 +27,7 @@ impl ActiveStream<'_, '_> {
             Request::Resume => self.reader.resume(),
             Request::EndInput => self.reader.stop(&mut self.io),
             Request::EndOutput => self.writer.end(),
-            Request::WatchDrain => self.notes.watches_drain = true,
+            Request::WatchDrain => self.writer.watches.set(Watch::Drain, true),
         }
     }
 
@@ -86,7 +86,7 @@ impl ActiveStream<'_, '_> {
         let has_left = self.is_all_sent()
             && (self.writer.is_open() || self.writer.has_ended())
             && self.next_look_at_own_buffer().is_none();
-        self.notes.watches_flush = !has_left;
+        self.writer.watches.set(Watch::Flush, !has_left);
         Ok(has_left)
     }
 
@@ -281,12 +281,18 @@ impl ActiveStream<'_, '_> {
         {
             match self.next_look_at_own_buffer().filter(|_| !self.is_failing()) {
                 Some(ask_again) => deadline = deadline.min(ask_again),
-                None => (self.notes.watches_flush, event) = (false, Some(Event::Writability(true))),
+                None => {
+                    self.writer.watches.set(Watch::Flush, false);
+                    event = Some(Event::Writability(true));
+                }
             }
         } else if self.watches_drain() && self.io.phase.is_open() && is_all_sent {
             match self.io.wire.undelivered() {
                 Some(ask_again) => deadline = deadline.min(ask_again),
-                None => (self.notes.watches_drain, event) = (false, Some(Event::Drained)),
+                None => {
+                    self.writer.watches.set(Watch::Drain, false);
+                    event = Some(Event::Drained);
+                }
             }
         }
         if self.reader.polls(&self.io) || self.writer.polls() {
@@ -308,12 +314,12 @@ impl ActiveStream<'_, '_> {
 
     #[inline(always)]
     fn watches_drain(&self) -> bool {
-        used::DRAIN_WATCHES.is_set() && self.notes.watches_drain
+        used::DRAIN_WATCHES.is_set() && self.writer.watches.has(Watch::Drain)
     }
 
     #[inline(always)]
     fn watches_flush(&self) -> bool {
-        cfg!(feature = "futures") && self.notes.watches_flush
+        cfg!(feature = "futures") && self.writer.watches.has(Watch::Flush)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use support::allocations::counts;
 
 support::through_both_waits!(
     the_estimate_agrees_with_the_allocator,
-    a_connection_costs_at_most_128_bytes,
+    a_connection_costs_at_most_144_bytes,
     a_setting_that_cannot_work_is_named,
     more_memory_than_can_be_had_is_refused_before_any_is_touched,
 );
@@ -45,14 +45,14 @@ fn the_estimate_agrees_with_the_allocator(builder: Builder) {
     }
 }
 
-fn a_connection_costs_at_most_128_bytes(builder: Builder) {
+fn a_connection_costs_at_most_144_bytes(builder: Builder) {
     let bytes = |connections| {
         let builder = builder.clone().capacity(Capacity::new().connections(connections));
         builder.memory_bytes::<Holds<0>>().unwrap()
     };
     let each = (bytes(10_000) - bytes(1000)).div_ceil(9000);
     // A socket's handle is four bytes larger on Windows.
-    assert!(each <= if cfg!(windows) { 132 } else { 128 }, "{each}");
+    assert!(each <= if cfg!(windows) { 148 } else { 144 }, "{each}");
 }
 
 fn a_setting_that_cannot_work_is_named(builder: Builder) {

@@ -65,6 +65,28 @@ pub(super) struct Writer {
     units_sent: u16,
     /// Bytes that it had accepted were dropped.
     has_lost: bool,
+    pub watches: Watches,
+}
+
+/// What the handler can ask to be told of its output.
+#[derive(Clone, Copy)]
+pub(super) enum Watch {
+    Drain = 1,
+    Flush = 2,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Watches(u8);
+
+impl Watches {
+    pub fn set(&mut self, watch: Watch, is_on: bool) {
+        self.0 = if is_on { self.0 | watch as u8 } else { self.0 & !(watch as u8) };
+    }
+
+    #[inline]
+    pub fn has(self, watch: Watch) -> bool {
+        self.0 & watch as u8 != 0
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,6 +128,7 @@ impl Writer {
         writability: Writability::Writable,
         units_sent: 0,
         has_lost: false,
+        watches: Watches(0),
     };
     /// The transport turns writable when the connect ends.
     pub const CONNECTING: Self = Self { flow: Flow::Jammed, ..Self::OPEN };
