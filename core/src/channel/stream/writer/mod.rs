@@ -66,6 +66,8 @@ pub(super) struct Writer {
     /// Bytes that it had accepted were dropped.
     has_lost: bool,
     pub watches: Watches,
+    /// How much of the transport was free at the last look for a refused write, in 255ths.
+    room_seen: u8,
 }
 
 /// What the handler can ask to be told of its output.
@@ -129,6 +131,7 @@ impl Writer {
         units_sent: 0,
         has_lost: false,
         watches: Watches(0),
+        room_seen: 0,
     };
     /// The transport turns writable when the connect ends.
     pub const CONNECTING: Self = Self { flow: Flow::Jammed, ..Self::OPEN };
@@ -260,7 +263,7 @@ impl Writer {
         if self.queue.len() == 0 && self.may_send(io) {
             io.pool.release(&mut self.queue, Output);
             self.queue.want(count);
-            let waits_for_peer = waits_for_peer(room(io), count);
+            let waits_for_peer = waits_for_peer(self.look_at_room(io), count);
             self.set_flow(io, if waits_for_peer { Flow::Refused } else { Flow::WaitingForPool });
         }
         self.note_refusal(io);
@@ -374,7 +377,7 @@ impl Writer {
         if self.is_jammed() {
             let wanted = self.queue.wanted();
             let lacks_room =
-                used::WHOLE_WRITES.is_set() && wanted > 0 && waits_for_peer(room(io), wanted);
+                used::WHOLE_WRITES.is_set() && wanted > 0 && waits_for_peer(self.look_at_room(io), wanted);
             self.flow = if lacks_room { Flow::Polling } else { Flow::Ready };
         }
     }
@@ -385,7 +388,7 @@ impl Writer {
         let is_ready = match self.flow {
             Flow::Ready | Flow::Jammed => true,
             _ if self.queue.len() > 0 => true,
-            Flow::Refused | Flow::Polling => !waits_for_peer(room(io), self.queue.wanted().max(1)),
+            Flow::Refused | Flow::Polling => !waits_for_peer(self.look_at_room(io), self.queue.wanted().max(1)),
             Flow::WaitingForPool => {
                 let failure = io.wire.has_peer_ended().err();
                 failure.inspect(|&error| io.phase.fail_output(error)).is_some()
@@ -394,6 +397,18 @@ impl Writer {
         if is_ready {
             self.set_flow(io, Flow::Ready);
         }
+    }
+
+    /// A refused write sends nothing, so on a socket that does not tell when its peer last read,
+    /// only growing room shows that it reads.
+    fn look_at_room(&mut self, io: &mut Io<'_, '_>) -> Option<WriteRoom> {
+        let room = room(io)?;
+        let share = (room.now / room.when_empty.div_ceil(255).max(1)).min(255) as u8;
+        let has_grown = share > core::mem::replace(&mut self.room_seen, share);
+        if has_grown && io.wire.last_delivery().is_none() {
+            io.note_traffic(Idle::Write);
+        }
+        Some(room)
     }
 
     /// Lends it the buffer that it waits for. Returns whether its wait is over.
