@@ -39,20 +39,38 @@ fn a_handler_that_acts_at_random_breaks_nothing() {
     for_each_seed(SEEDS, chaos::run);
 }
 
-#[test]
-fn a_good_client_is_served_in_time_whatever_its_neighbours_do() {
-    for_each_seed(SEEDS, pressure::crowded::run);
+macro_rules! under_pressure {
+    ($($module:ident: $style:ident),*) => {$(
+        mod $module {
+            use super::pressure::{Style, crowded, fan_in, shared_backend};
+            use super::{SEEDS, for_each_seed};
+
+            #[test]
+            fn a_good_client_is_served_in_time_whatever_its_neighbours_do() {
+                for_each_seed(SEEDS, |seed| crowded::run(seed, Style::$style));
+            }
+
+            #[test]
+            fn a_relay_of_whole_frames_to_one_backend_never_sticks() {
+                for_each_seed(SEEDS, |seed| shared_backend::run(seed, Style::$style));
+            }
+
+            #[test]
+            fn a_relay_of_short_answers_needs_only_the_smallest_pool() {
+                for_each_seed(SEEDS, |seed| {
+                    shared_backend::run_on_the_smallest_pools(seed, Style::$style);
+                });
+            }
+
+            #[test]
+            fn producers_for_one_slow_sink_take_turns_and_none_is_closed() {
+                for_each_seed(SEEDS, |seed| fan_in::run(seed, Style::$style));
+            }
+        }
+    )*};
 }
 
-#[test]
-fn a_relay_of_whole_frames_to_one_backend_never_sticks() {
-    for_each_seed(SEEDS, pressure::shared_backend::run);
-}
-
-#[test]
-fn producers_for_one_slow_sink_take_turns_and_none_is_closed() {
-    for_each_seed(SEEDS, pressure::fan_in::run);
-}
+under_pressure!(callbacks: Callbacks, futures: Futures);
 
 fn run_echo(seed: u64, handler: impl Handler) {
     let mut plot = Plot::new(seed, 1);

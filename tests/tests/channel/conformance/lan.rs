@@ -4,6 +4,7 @@
 use super::names::Names;
 use super::probe::Probe;
 use super::rig::{CONNECTIONS, Platform};
+use super::subject::Subject;
 use ioratio_core::bare_metal::{BareMetal, EmbassyDevice, Lookups, Network, Readiness, Sockets};
 use ioratio_core::{Capacity, Config, Context, EventLoop, Inbox};
 use smoltcp::phy::Device;
@@ -59,15 +60,15 @@ impl Hardware for Radio {
     }
 }
 
-struct OnLan<H: Hardware> {
-    event_loop: EventLoop<Probe, BareMetal<Chip, H::Devices>, &'static Inbox<(), 1>>,
+struct OnLan<H: Hardware, S: Subject = Probe> {
+    event_loop: EventLoop<S, BareMetal<Chip, H::Devices>, &'static Inbox<S::Task, 1>>,
     lan: Lan,
 }
 
-impl<H: Hardware> Platform for OnLan<H> {
-    type Handler = Probe;
+impl<H: Hardware, S: Subject> Platform for OnLan<H, S> {
+    type Handler = S;
 
-    fn build(probe: Probe, capacity: Capacity, config: Config) -> Self {
+    fn build(probe: S, capacity: Capacity, config: Config) -> Self {
         let seed = std::env::var("IORATIO_SEED").map_or(1, |seed| seed.parse().unwrap());
         let lan = Lan::new(seed);
         let platform = BareMetal::new(lan.chip(), H::plug_in(&lan));
@@ -83,7 +84,7 @@ impl<H: Hardware> Platform for OnLan<H> {
         self.event_loop.turn(longest_wait);
     }
 
-    fn split(&mut self) -> (&mut Probe, Context<'_, Probe>) {
+    fn split(&mut self) -> (&mut S, Context<'_, S>) {
         self.event_loop.split()
     }
 
@@ -96,7 +97,7 @@ impl<H: Hardware> Platform for OnLan<H> {
     }
 }
 
-impl<H: Hardware> Names for OnLan<H> {
+impl<H: Hardware, S: Subject> Names for OnLan<H, S> {
     fn set_name(&mut self, name: &str, addresses: &[IpAddr]) {
         self.lan.state().server.names.set(name, addresses);
     }
@@ -108,4 +109,12 @@ mod lossy {
 
 mod embassy {
     conformance!(super::OnLan<super::Radio>, with names);
+}
+
+mod futures_lossy {
+    conformance!(super::OnLan<super::Card, crate::conformance::awaiting::Awaiting>, futures with names);
+}
+
+mod futures_embassy {
+    conformance!(super::OnLan<super::Radio, crate::conformance::awaiting::Awaiting>, futures with names);
 }

@@ -3,6 +3,7 @@
 
 use super::probe::Probe;
 use super::rig::Platform;
+use super::subject::Subject;
 use ioratio_core::bare_metal::{BareMetal, Driver, RawSources};
 use ioratio_core::port::{Clock, Key, Medium, Open, Selection, SocketOptions, WriteRoom};
 use ioratio_core::{Capacity, Config, Context, Endpoint, Error, EventLoop, Inbox, Instant, Ready};
@@ -228,12 +229,14 @@ impl Driver for Modem {
 }
 
 /// Beside another device, so that each call has to find its way to the modem.
-struct OnModem(EventLoop<Probe, BareMetal<Chip, (RawSources<1>, Modem)>, &'static Inbox<(), 1>>);
+struct OnModem<S: Subject = Probe>(
+    EventLoop<S, BareMetal<Chip, (RawSources<1>, Modem)>, &'static Inbox<S::Task, 1>>,
+);
 
-impl Platform for OnModem {
-    type Handler = Probe;
+impl<S: Subject> Platform for OnModem<S> {
+    type Handler = S;
 
-    fn build(handler: Probe, capacity: Capacity, config: Config) -> Self {
+    fn build(handler: S, capacity: Capacity, config: Config) -> Self {
         let platform = BareMetal::new(Chip::default(), (RawSources::new(), Modem::default()));
         Self(EventLoop::new(handler, platform, &*leak(Inbox::new()), capacity, &config).unwrap())
     }
@@ -242,7 +245,7 @@ impl Platform for OnModem {
         self.0.turn(longest_wait);
     }
 
-    fn split(&mut self) -> (&mut Probe, Context<'_, Probe>) {
+    fn split(&mut self) -> (&mut S, Context<'_, S>) {
         self.0.split()
     }
 
@@ -256,3 +259,7 @@ impl Platform for OnModem {
 }
 
 conformance!(OnModem, without datagrams);
+
+mod futures {
+    conformance!(super::OnModem<crate::conformance::awaiting::Awaiting>, futures without datagrams);
+}

@@ -1,6 +1,7 @@
 //! Looking names up, and connecting by them.
 
 use super::rig::{Platform, Rig, Side};
+use super::subject::Opening;
 use ioratio_std::{Endpoint, Error, Options};
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -16,11 +17,11 @@ const DEAD: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
 
 impl<P: Names> Rig<P> {
     fn resolve(&mut self, name: &str) -> Side {
-        self.open(|cx, state| cx.resolve(name, state))
+        self.open(Opening::Resolve(String::from(name).leak()))
     }
 
     fn dial(&mut self, name: &str, port: u16) -> Side {
-        self.open(|cx, state| cx.connect(Endpoint::Host(name, port), state))
+        self.open(Opening::Connect(Endpoint::Host(String::from(name).leak(), port), Options::new()))
     }
 
     #[track_caller]
@@ -56,7 +57,7 @@ pub fn a_name_that_is_unknown_or_malformed_only_closes<P: Names>() {
 
 pub fn an_address_serves_as_a_name<P: Names>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     let (lookup, client) = (rig.resolve("127.0.0.1"), rig.dial("127.0.0.1", address.port()));
     assert_eq!(rig.cause_of_close(lookup), None);
     assert_eq!(rig.end(lookup).answers, [[LIVE]]);
@@ -67,7 +68,7 @@ pub fn an_address_serves_as_a_name<P: Names>() {
 
 pub fn a_connect_by_name_tries_each_address_and_keeps_what_was_written<P: Names>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     rig.platform.set_name("server.test", &[DEAD, LIVE]);
     let client = rig.dial("server.test", address.port());
     rig.send(client, b"early");

@@ -1,9 +1,9 @@
 //! The operating system's sockets, through both waits.
 
 use super::names::Names;
-use super::parts::HasProbe;
 use super::probe::Probe;
 use super::rig::Platform;
+use super::subject::Subject;
 use ioratio_std::{Builder, Capacity, Config, Context, Error, EventLoop, Resolver};
 use socket2::{Domain, Socket, Type};
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub struct Os<const PORTABLE: bool, H: HasProbe = Probe> {
+pub struct Os<const PORTABLE: bool, H: Subject = Probe> {
     event_loop: EventLoop<H>,
     /// They keep dead ports from being given to anyone else.
     placeholders: Vec<(Socket, UdpSocket)>,
@@ -19,7 +19,7 @@ pub struct Os<const PORTABLE: bool, H: HasProbe = Probe> {
     names: Arc<Mutex<HashMap<String, Vec<IpAddr>>>>,
 }
 
-impl<const PORTABLE: bool, H: HasProbe> Platform for Os<PORTABLE, H> {
+impl<const PORTABLE: bool, H: Subject> Platform for Os<PORTABLE, H> {
     type Handler = H;
 
     fn build(handler: H, capacity: Capacity, config: Config) -> Self {
@@ -60,7 +60,7 @@ impl<const PORTABLE: bool, H: HasProbe> Platform for Os<PORTABLE, H> {
     }
 }
 
-impl<const PORTABLE: bool, H: HasProbe> Names for Os<PORTABLE, H> {
+impl<const PORTABLE: bool, H: Subject> Names for Os<PORTABLE, H> {
     fn set_name(&mut self, name: &str, addresses: &[IpAddr]) {
         self.names.lock().unwrap().insert(name.into(), addresses.into());
     }
@@ -76,4 +76,12 @@ mod portable_wait {
 
 mod as_a_part {
     conformance!(super::Os<false, crate::conformance::parts::Composed>, with names);
+}
+
+mod futures_default_wait {
+    conformance!(super::Os<false, crate::conformance::awaiting::Awaiting>, futures with names);
+}
+
+mod futures_portable_wait {
+    conformance!(super::Os<true, crate::conformance::awaiting::Awaiting>, futures with names);
 }

@@ -1,6 +1,7 @@
 //! Cases for a pool that other connections have emptied.
 
 use super::rig::{Platform, Rig, Side, pattern};
+use super::subject::Order;
 #[cfg(target_os = "linux")]
 use ioratio_std::Error;
 use ioratio_std::{Config, Options, Timeouts};
@@ -13,7 +14,7 @@ fn crowded<P: Platform>() -> (Rig<P>, [(Side, Side); 4]) {
     let timeouts = Timeouts::new().stall(Duration::MAX);
     let config = Config::new().input_limit(512).output_limit(512).timeouts(timeouts);
     let mut rig = Rig::<P>::with(1024, config);
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     let pairs = [(); 4].map(|()| rig.pair_at(address));
     (rig, pairs)
 }
@@ -41,8 +42,7 @@ pub fn peers_that_stop_in_a_frame_hold_up_nobody<P: Platform>() {
 #[cfg(target_os = "linux")]
 pub fn an_end_behind_part_of_a_frame_needs_no_pool<P: Platform>() {
     let (mut rig, [.., (client, server)]) = stopped_in_a_frame::<P>();
-    let id = rig.id(client);
-    rig.cx().end_output(id).unwrap();
+    rig.order(client, Order::EndOutput);
     rig.until("the input ends", |probe| probe[server].has_ended());
     assert_eq!(rig.end(server).rests, [&pattern(FRAME, 0)[..300]]);
     rig.finish();
@@ -63,22 +63,19 @@ pub fn a_reset_behind_part_of_a_frame_needs_no_pool<P: Platform>() {
 pub fn peers_that_never_read_hold_up_nobody<P: Platform>() {
     let (mut rig, [deaf @ .., (client, server)]) = crowded::<P>();
     for (client, server) in deaf {
-        let (client, server) = (rig.id(client), rig.id(server));
-        rig.cx().pause(client).unwrap();
+        rig.order(client, Order::Pause);
         // Twice, since the peer's buffer goes on filling for a moment.
         for _ in 0..2 {
-            while rig.cx().write(server, &[&[0; FRAME]]).is_ok() {
-                rig.platform.turn(Duration::ZERO);
+            while rig.try_order(server, Order::Write(&[&[0; FRAME]])).is_ok() {
+                rig.turn(Duration::ZERO);
             }
             rig.idle();
         }
     }
-    let id = rig.id(server);
-    assert_eq!(rig.cx().write(id, &[&[1; 200], &[1; FRAME - 200]]), Ok(()));
+    assert_eq!(rig.try_order(server, Order::Write(&[&[1; 200], &[1; FRAME - 200]])), Ok(()));
     rig.until("the frame arrives", |probe| probe[client].received == [1; FRAME]);
     for (client, _) in deaf {
-        let id = rig.id(client);
-        rig.cx().resume(id).unwrap();
+        rig.order(client, Order::Resume);
     }
     rig.finish();
 }
@@ -87,8 +84,7 @@ pub fn resuming_without_a_pause_offers_the_bytes_again<P: Platform>() {
     let (mut rig, pairs) = stopped_in_a_frame::<P>();
     for (_, server) in pairs {
         rig.end(server).frame = 1;
-        let id = rig.id(server);
-        rig.cx().resume(id).unwrap();
+        rig.order(server, Order::Resume);
         rig.until("they are taken", |probe| probe[server].received.len() == 300);
     }
     rig.finish();
@@ -97,15 +93,15 @@ pub fn resuming_without_a_pause_offers_the_bytes_again<P: Platform>() {
 #[cfg(target_os = "linux")]
 pub fn a_watching_pause_sees_an_end_behind_unread_input<P: Platform>() {
     let (mut rig, [.., (client, server)]) = stopped_in_a_frame::<P>();
-    let (client_id, server_id) = (rig.id(client), rig.id(server));
+    let server_id = rig.id(server);
     rig.cx().pause_watching(server_id).unwrap();
     rig.send(client, &pattern(FRAME, 0)[300..]);
     assert!(rig.idle() < 100, "the loop spins");
     assert_eq!(rig.end(server).hang_ups, 0);
-    rig.cx().end_output(client_id).unwrap();
+    rig.order(client, Order::EndOutput);
     rig.until("the end is seen", |probe| probe[server].hang_ups == 1);
     assert!(rig.end(server).received.is_empty());
-    rig.cx().resume(server_id).unwrap();
+    rig.order(server, Order::Resume);
     rig.until("the input ends", |probe| probe[server].has_ended());
     assert_eq!(rig.end(server).received, pattern(FRAME, 0));
     rig.finish();

@@ -1,5 +1,6 @@
 //! A handler that records what it is told.
 
+use super::awaiting::Orders;
 use ioratio_std::{Accepted, Context, Datagram, Error, Handler, Id, Idle, Instant};
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
@@ -9,10 +10,20 @@ pub struct Probe {
     pub ends: Vec<End>,
     /// Accepted ends that the case has not asked for yet.
     pub unclaimed: Vec<usize>,
+    /// A future's listener has no id.
+    pub listeners: Vec<(Option<Id>, SocketAddr)>,
+    /// The buffer that futures receive into. It stands for a callback's input limit.
+    pub datagram_bytes: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct End {
-    pub id: Id,
+    /// A future learns it only when its connect has ended.
+    pub id: Option<Id>,
+    pub orders: Orders,
+    /// Of a datagram socket, as is the result of its last send.
+    pub address: Option<SocketAddr>,
+    pub sent: Option<Result<(), Error>>,
     /// Input is taken in whole frames of this size.
     pub frame: usize,
     /// Written whenever there is room.
@@ -35,25 +46,16 @@ pub struct End {
 }
 
 impl Probe {
-    pub fn add(&mut self, id: Id) -> usize {
-        self.ends.push(End {
-            id,
-            frame: 1,
-            unsent: VecDeque::new(),
-            accepted: None,
-            connects: 0,
-            answers: Vec::new(),
-            last_offer: Vec::new(),
-            received: Vec::new(),
-            rests: Vec::new(),
-            datagrams: Vec::new(),
-            writability: Vec::new(),
-            drains: 0,
-            hang_ups: 0,
-            idles: Vec::new(),
-            closes: Vec::new(),
-        });
+    pub fn add(&mut self, id: Option<Id>) -> usize {
+        self.ends.push(End { id, frame: 1, ..End::default() });
         self.ends.len() - 1
+    }
+
+    pub fn add_accepted(&mut self, accepted: Accepted) -> usize {
+        let end = self.add(Some(accepted.id()));
+        self.ends[end].accepted = Some(accepted);
+        self.unclaimed.push(end);
+        end
     }
 }
 
@@ -66,9 +68,19 @@ impl End {
         !self.rests.is_empty()
     }
 
+    /// Is offered input, and returns how much of it is whole frames.
+    pub fn take_frames(&mut self, bytes: &[u8]) -> usize {
+        let taken = bytes.len() - bytes.len() % self.frame;
+        if !bytes.is_empty() {
+            self.last_offer = bytes.to_vec();
+        }
+        self.received.extend(&bytes[..taken]);
+        taken
+    }
+
     pub fn pump(&mut self, cx: &mut Context<Probe>) -> Result<(), Error> {
         if !self.unsent.is_empty() {
-            let taken = cx.write_some(self.id, self.unsent.make_contiguous())?;
+            let taken = cx.write_some(self.id.unwrap(), self.unsent.make_contiguous())?;
             self.unsent.drain(..taken);
         }
         Ok(())
@@ -83,10 +95,7 @@ impl Handler for Probe {
     type Timer = ();
 
     fn on_accept(&mut self, _: &mut Context<Self>, accepted: Accepted) -> Result<usize, Error> {
-        let end = self.add(accepted.id());
-        self.ends[end].accepted = Some(accepted);
-        self.unclaimed.push(end);
-        Ok(end)
+        Ok(self.add_accepted(accepted))
     }
 
     fn on_connect(&mut self, _: &mut Context<Self>, _: Id, end: &mut usize) -> Done {
@@ -106,11 +115,7 @@ impl Handler for Probe {
         end: &mut usize,
         bytes: &[u8],
     ) -> Result<usize, Error> {
-        let end = &mut self.ends[*end];
-        let taken = bytes.len() - bytes.len() % end.frame;
-        end.last_offer = bytes.to_vec();
-        end.received.extend(&bytes[..taken]);
-        Ok(taken)
+        Ok(self.ends[*end].take_frames(bytes))
     }
 
     fn on_end(&mut self, _: &mut Context<Self>, _: Id, end: &mut usize, rest: &[u8]) -> Done {

@@ -1,8 +1,8 @@
 //! The platform under test, and a way to hold a conversation on it.
 
-use super::parts::HasProbe;
 use super::probe::{End, Probe};
-use ioratio_std::{Capacity, Config, Context, Id, Options, Refused, SerialPort};
+use super::subject::{Opening, Order, Subject};
+use ioratio_std::{Capacity, Config, Context, Error, Id, Options, SerialPort};
 use std::net::SocketAddr;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
@@ -11,9 +11,9 @@ use support::PATIENCE;
 /// No case has more connections open at once, counting both ends, or more than two listeners.
 pub const CONNECTIONS: usize = 8;
 
-/// A loop around a [`Probe`], on which it can connect to itself.
+/// A loop around a [`Subject`], on which it can connect to itself.
 pub trait Platform {
-    type Handler: HasProbe;
+    type Handler: Subject;
 
     fn build(handler: Self::Handler, capacity: Capacity, config: Config) -> Self;
 
@@ -57,12 +57,12 @@ impl<P: Platform> Rig<P> {
 
     pub fn with(pool_bytes: usize, config: Config) -> Self {
         let capacity = Capacity::new().connections(CONNECTIONS).listeners(2).pool_bytes(pool_bytes);
-        let mut platform = P::build(HasProbe::around(Probe::default()), capacity, config);
+        let mut platform = P::build(Subject::new(), capacity, config);
         platform.turn(Duration::ZERO);
         Self { platform }
     }
 
-    /// The whole loop's context, for what takes an id. To open something, use [`Self::act`].
+    /// The whole loop's context, for what takes an id.
     pub fn cx(&mut self) -> Context<'_, P::Handler> {
         self.platform.split().1
     }
@@ -71,46 +71,46 @@ impl<P: Platform> Rig<P> {
         self.platform.split().0.probe()
     }
 
-    /// Lends the probe and its own context, as a callback has them.
-    pub fn act<R>(&mut self, act: impl FnOnce(&mut Probe, &mut Context<Probe>) -> R) -> R {
-        let (handler, mut cx) = self.platform.split();
-        HasProbe::lend(&mut cx, |cx| act(handler.probe(), cx))
-    }
-
     pub fn end(&mut self, side: Side) -> &mut End {
         &mut self.probe()[side]
     }
 
     pub fn id(&mut self, side: Side) -> Id {
-        self.end(side).id
+        self.end(side).id.expect("its connect has not ended")
     }
 
-    pub fn listen(&mut self, options: Options) -> (Id, SocketAddr) {
-        let address = self.platform.free_address();
+    pub fn listen(&mut self, options: Options) -> SocketAddr {
+        let (address, number) = (self.platform.free_address(), self.probe().listeners.len());
         let options = self.platform.for_listener(small_buffers(options));
-        let listener = self.act(|_, cx| cx.listen_with(address, &options)).unwrap();
-        (listener, self.cx().local_address(listener).unwrap())
+        let (subject, mut cx) = self.platform.split();
+        subject.open(&mut cx, Opening::Listen(address, options));
+        self.until("it listens", |probe| probe.listeners.len() > number);
+        self.probe().listeners[number].1
     }
 
-    /// Adds an end for whatever `open` opens with the state that it is given.
-    pub fn open(
-        &mut self,
-        open: impl FnOnce(&mut Context<'_, Probe>, usize) -> Result<Id, Refused<usize>>,
-    ) -> Side {
-        let id = self.act(|probe, cx| open(cx, probe.ends.len())).unwrap();
-        Side(self.probe().add(id))
+    pub fn close_listener(&mut self, address: SocketAddr) {
+        let number = self.probe().listeners.iter().position(|it| it.1 == address).unwrap();
+        let (subject, mut cx) = self.platform.split();
+        subject.close_listener(&mut cx, number);
+    }
+
+    /// Opens anything but a listener.
+    pub fn open(&mut self, opening: Opening) -> Side {
+        let (subject, mut cx) = self.platform.split();
+        subject.open(&mut cx, opening);
+        Side(self.probe().ends.len() - 1)
     }
 
     pub fn connect(&mut self, address: SocketAddr) -> Side {
         let options = self.platform.for_connect(small_buffers(Options::new()));
-        self.open(|cx, state| cx.connect_with(address, &options, state))
+        self.open(Opening::Connect(address.into(), options))
     }
 
     pub fn bind(&mut self) -> (Side, SocketAddr) {
         let address = self.platform.free_address();
-        let side = self.open(|cx, state| cx.bind(address, state));
-        let id = self.id(side);
-        (side, self.cx().local_address(id).unwrap())
+        let side = self.open(Opening::Bind(address));
+        self.until("it is bound", |probe| probe[side].address.is_some());
+        (side, self.end(side).address.unwrap())
     }
 
     /// Waits for the next accepted connection that no case has seen yet.
@@ -124,11 +124,11 @@ impl<P: Platform> Rig<P> {
     #[track_caller]
     pub fn pair(&mut self) -> (Side, Side) {
         if let Some(ports) = self.platform.wired_ports() {
-            let sides = ports.map(|port| self.open(|cx, state| cx.connect(port, state)));
+            let sides = ports.map(|port| self.open(Opening::Connect(port.into(), Options::new())));
             self.until("both open", |probe| sides.iter().all(|&side| probe[side].connects > 0));
             return sides.into();
         }
-        let (_, address) = self.listen(Options::new());
+        let address = self.listen(Options::new());
         self.pair_at(address)
     }
 
@@ -143,7 +143,29 @@ impl<P: Platform> Rig<P> {
     /// Sends the bytes as fast as the connection takes them.
     pub fn send(&mut self, side: Side, bytes: &[u8]) {
         self.end(side).unsent.extend(bytes);
-        self.act(|probe, cx| probe[side].pump(cx)).unwrap();
+        self.order(side, Order::Pump);
+    }
+
+    #[track_caller]
+    pub fn order(&mut self, side: Side, order: Order) {
+        self.try_order(side, order).unwrap();
+    }
+
+    pub fn try_order(&mut self, side: Side, order: Order) -> Result<(), Error> {
+        let (subject, mut cx) = self.platform.split();
+        subject.order(&mut cx, side.0, order)
+    }
+
+    pub fn send_to(&mut self, side: Side, bytes: &[u8], to: SocketAddr) -> Result<(), Error> {
+        self.order(side, Order::SendTo(bytes, to));
+        self.until("the send ends", |probe| probe[side].sent.is_some());
+        self.end(side).sent.take().unwrap()
+    }
+
+    pub fn turn(&mut self, longest_wait: Duration) {
+        let (subject, mut cx) = self.platform.split();
+        subject.before_turn(&mut cx);
+        self.platform.turn(longest_wait);
     }
 
     /// Each turn may sleep for all the time that is left, so a lost event fails the case.
@@ -152,7 +174,7 @@ impl<P: Platform> Rig<P> {
         let deadline = self.cx().now() + PATIENCE;
         while !holds(self.probe()) {
             let left = deadline - self.cx().now();
-            self.platform.turn(left);
+            self.turn(left);
             assert!(self.cx().now() < deadline, "gave up waiting until {what}");
         }
     }
@@ -163,7 +185,7 @@ impl<P: Platform> Rig<P> {
         let mut turns = 0;
         while self.cx().now() < deadline {
             let left = deadline - self.cx().now();
-            self.platform.turn(left);
+            self.turn(left);
             turns += 1;
         }
         turns
@@ -172,7 +194,12 @@ impl<P: Platform> Rig<P> {
     /// Closes what is still open, and checks what must hold at the end of every case.
     #[track_caller]
     pub fn finish(mut self) {
-        self.act(|_, cx| cx.for_each_connection(|cx, id| cx.close(id).unwrap()));
+        for side in (0..self.probe().ends.len()).map(Side) {
+            if !self.end(side).is_closed() {
+                // One that is closing already may refuse.
+                let _ = self.try_order(side, Order::Close);
+            }
+        }
         self.until("everything is closed", |probe| probe.ends.iter().all(End::is_closed));
         assert!(self.probe().ends.iter().all(|end| end.closes.len() == 1));
         let metrics = self.cx().metrics();

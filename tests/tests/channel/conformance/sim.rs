@@ -1,17 +1,17 @@
 //! The simulator, on a perfect network and on a rough one.
 
 use super::names::Names;
-use super::parts::HasProbe;
 use super::probe::Probe;
 use super::rig::Platform;
+use super::subject::Subject;
 use ioratio_std::sim::{Faults, Setup, Simulation};
 use ioratio_std::{Capacity, Config, Context};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-pub struct Sim<const ROUGH: bool, H: HasProbe = Probe>(Simulation<H>);
+pub struct Sim<const ROUGH: bool, H: Subject = Probe>(Simulation<H>);
 
-impl<const ROUGH: bool, H: HasProbe> Platform for Sim<ROUGH, H> {
+impl<const ROUGH: bool, H: Subject> Platform for Sim<ROUGH, H> {
     type Handler = H;
 
     fn build(handler: H, capacity: Capacity, config: Config) -> Self {
@@ -37,7 +37,7 @@ impl<const ROUGH: bool, H: HasProbe> Platform for Sim<ROUGH, H> {
     }
 }
 
-impl<const ROUGH: bool, H: HasProbe> Names for Sim<ROUGH, H> {
+impl<const ROUGH: bool, H: Subject> Names for Sim<ROUGH, H> {
     fn set_name(&mut self, name: &str, addresses: &[IpAddr]) {
         self.0.set_name(name, addresses);
     }
@@ -53,4 +53,12 @@ mod rough {
 
 mod as_a_part {
     conformance!(super::Sim<true, crate::conformance::parts::Composed>, with names);
+}
+
+mod futures_perfect {
+    conformance!(super::Sim<false, crate::conformance::awaiting::Awaiting>, futures with names);
+}
+
+mod futures_rough {
+    conformance!(super::Sim<true, crate::conformance::awaiting::Awaiting>, futures with names);
 }

@@ -1,19 +1,19 @@
 //! The bare-metal platform with smoltcp, over a looped-back Ethernet device.
 
-use super::parts::HasProbe;
 use super::probe::Probe;
 use super::rig::{CONNECTIONS, Platform};
+use super::subject::Subject;
 use ioratio_core::bare_metal::{BareMetal, Network};
 use ioratio_core::{Capacity, Config, Context, EventLoop, Inbox};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 use support::chip::{self, Chip, Loopback};
 
-struct Smoltcp<H: HasProbe = Probe>(
+struct Smoltcp<H: Subject = Probe>(
     EventLoop<H, BareMetal<Chip, Network<Loopback>>, &'static Inbox<H::Task, 1>>,
 );
 
-impl<H: HasProbe> Platform for Smoltcp<H> {
+impl<H: Subject> Platform for Smoltcp<H> {
     type Handler = H;
 
     fn build(handler: H, capacity: Capacity, config: Config) -> Self {
@@ -45,4 +45,8 @@ conformance!(Smoltcp);
 
 mod as_a_part {
     conformance!(super::Smoltcp<crate::conformance::parts::Composed>);
+}
+
+mod futures {
+    conformance!(super::Smoltcp<crate::conformance::awaiting::Awaiting>, futures);
 }

@@ -1,6 +1,7 @@
 //! Cases for listeners and stream connections.
 
 use super::rig::{CONNECTIONS, Platform, Rig, Side, pattern};
+use super::subject::Order;
 use ioratio_std::{Config, Error, Idle, Options, Timeouts};
 use std::time::Duration;
 
@@ -9,11 +10,11 @@ const FLOOD: usize = 1 << 20;
 
 pub fn an_accept_names_its_listener_and_its_peer<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    for (listener, address) in [rig.listen(Options::new()), rig.listen(Options::new())] {
+    for address in [rig.listen(Options::new()), rig.listen(Options::new())] {
         let (client, server) = rig.pair_at(address);
         let (client_id, accepted) = (rig.id(client), rig.end(server).accepted.unwrap());
         let mut cx = rig.cx();
-        assert_eq!(accepted.listener(), listener);
+        assert_eq!(cx.local_address(accepted.listener()), Ok(address));
         assert_eq!(accepted.peer(), Some(cx.local_address(client_id).unwrap()));
         assert_eq!(accepted.peer(), cx.peer_address(accepted.id()).ok());
         assert_eq!(cx.peer_address(client_id), Ok(address));
@@ -24,11 +25,10 @@ pub fn an_accept_names_its_listener_and_its_peer<P: Platform>() {
 
 pub fn bytes_written_before_the_connect_ends_arrive<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     let client = rig.connect(address);
-    let id = rig.id(client);
-    rig.cx().write(id, &[b"ear", b"ly"]).unwrap();
-    rig.cx().end_output(id).unwrap();
+    rig.order(client, Order::Write(&[b"ear", b"ly"]));
+    rig.order(client, Order::EndOutput);
     let server = rig.accepted();
     rig.until("the input ends", |probe| probe[server].has_ended());
     assert_eq!(rig.end(server).received, b"early");
@@ -47,7 +47,7 @@ pub fn a_refused_connect_is_never_reported_as_open<P: Platform>() {
 
 pub fn a_second_listener_on_one_address_is_refused<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     assert_eq!(rig.cx().listen(address), Err(Error::AddressInUse));
     rig.pair_at(address);
     rig.finish();
@@ -110,7 +110,7 @@ pub fn a_full_input_limit_with_none_taken_closes<P: Platform>() {
     assert!(!rig.end(client).has_ended());
     rig.send(client, &[7]);
     rig.until("the server closes", |probe| probe[client].has_ended());
-    close(&mut rig, client);
+    rig.order(client, Order::Close);
     rig.until("it is gone", |probe| probe[server].is_closed());
     assert_eq!(rig.end(server).closes, [Some(Error::InputLimit)]);
     rig.finish();
@@ -135,12 +135,11 @@ pub fn a_half_closed_connection_still_gets_replies<P: Platform>() {
 pub fn a_paused_connection_gets_its_input_and_its_end_on_resuming<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let id = rig.id(server);
-    rig.cx().pause(id).unwrap();
+    rig.order(server, Order::Pause);
     send_and_end(&mut rig, client, b"held");
     assert!(rig.idle() < 20, "a paused connection keeps the loop awake");
     assert!(rig.end(server).last_offer.is_empty() && !rig.end(server).has_ended());
-    rig.cx().resume(id).unwrap();
+    rig.order(server, Order::Resume);
     rig.until("the input ends", |probe| probe[server].has_ended());
     assert_eq!(rig.end(server).received, b"held");
     rig.finish();
@@ -149,12 +148,11 @@ pub fn a_paused_connection_gets_its_input_and_its_end_on_resuming<P: Platform>()
 pub fn a_full_receive_buffer_drains_on_resuming_with_no_other_event<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let id = rig.id(server);
-    rig.cx().pause(id).unwrap();
+    rig.order(server, Order::Pause);
     rig.send(client, &pattern(FLOOD, 1));
     rig.idle();
     assert!(!rig.end(client).unsent.is_empty(), "nothing held the sender back");
-    rig.cx().resume(id).unwrap();
+    rig.order(server, Order::Resume);
     rig.until("everything arrives", |probe| probe[server].received.len() >= FLOOD);
     assert!(rig.end(server).received == pattern(FLOOD, 1));
     rig.finish();
@@ -163,18 +161,17 @@ pub fn a_full_receive_buffer_drains_on_resuming_with_no_other_event<P: Platform>
 pub fn close_delivers_what_is_queued<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let id = rig.id(client);
-    rig.cx().pause(id).unwrap();
+    rig.order(client, Order::Pause);
     rig.send(server, &pattern(FLOOD, 2));
     rig.idle();
     let written = FLOOD - rig.end(server).unsent.len();
     let server_id = rig.id(server);
     assert!(rig.cx().queued_bytes(server_id) > 0);
-    close(&mut rig, server);
-    rig.cx().resume(id).unwrap();
+    rig.order(server, Order::Close);
+    rig.order(client, Order::Resume);
     rig.until("the input ends", |probe| probe[client].has_ended());
     assert!(rig.end(client).received == pattern(written, 2));
-    close(&mut rig, client);
+    rig.order(client, Order::Close);
     rig.until("the server's end is gone", |probe| probe[server].is_closed());
     assert_eq!(rig.end(server).closes, [None]);
     rig.finish();
@@ -183,14 +180,13 @@ pub fn close_delivers_what_is_queued<P: Platform>() {
 pub fn a_reply_and_a_close_reach_a_peer_that_is_still_sending<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let (client_id, server_id) = (rig.id(client), rig.id(server));
-    rig.cx().pause(client_id).unwrap();
+    rig.order(client, Order::Pause);
     rig.send(client, &pattern(FLOOD, 3));
     rig.until("the request has begun", |probe| !probe[server].received.is_empty());
-    rig.cx().write(server_id, &[b"too large"]).unwrap();
-    close(&mut rig, server);
+    rig.order(server, Order::Write(&[b"too large"]));
+    rig.order(server, Order::Close);
     rig.until("the request is sent", |probe| probe[client].unsent.is_empty());
-    rig.cx().resume(client_id).unwrap();
+    rig.order(client, Order::Resume);
     rig.until("the input ends", |probe| probe[client].has_ended() || probe[client].is_closed());
     assert_eq!(rig.end(client).received, b"too large");
     assert!(rig.end(client).has_ended());
@@ -201,7 +197,7 @@ pub fn an_abort_is_an_error_at_the_peer_and_not_an_end<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
     let id = rig.id(server);
-    rig.cx().write(id, &[b"never sent"]).unwrap();
+    rig.order(server, Order::Write(&[b"never sent"]));
     rig.cx().abort(id, Error::Application(7)).unwrap();
     rig.until("the peer learns of it", |probe| probe[client].is_closed());
     assert_eq!(rig.end(server).closes, [Some(Error::Application(7))]);
@@ -223,9 +219,8 @@ pub fn writability_alternates_and_ends_writable<P: Platform>() {
 pub fn a_drain_is_reported_once<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let id = rig.id(client);
     rig.send(client, b"all of it");
-    rig.cx().watch_drain(id).unwrap();
+    rig.order(client, Order::WatchDrain);
     rig.until("it has left", |probe| probe[client].drains > 0);
     rig.send(client, b", and more");
     rig.until("it arrives", |probe| probe[server].received == b"all of it, and more");
@@ -235,7 +230,7 @@ pub fn a_drain_is_reported_once<P: Platform>() {
 
 pub fn a_listener_at_its_limit_resumes_when_a_connection_closes<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new().max_connections(1));
+    let address = rig.listen(Options::new().max_connections(1));
     let (client, server) = rig.pair_at(address);
     let waiting = rig.connect(address);
     rig.send(waiting, b"my turn");
@@ -243,8 +238,8 @@ pub fn a_listener_at_its_limit_resumes_when_a_connection_closes<P: Platform>() {
     rig.send(client, b"served");
     rig.until("the first is served", |probe| probe[server].received == b"served");
     assert!(rig.probe().unclaimed.is_empty());
-    close(&mut rig, client);
-    close(&mut rig, server);
+    rig.order(client, Order::Close);
+    rig.order(server, Order::Close);
     let next = rig.accepted();
     rig.until("the second is served", |probe| probe[next].received == b"my turn");
     rig.finish();
@@ -252,10 +247,9 @@ pub fn a_listener_at_its_limit_resumes_when_a_connection_closes<P: Platform>() {
 
 pub fn closing_a_listener_leaves_its_connections<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    let (listener, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     let (client, server) = rig.pair_at(address);
-    rig.cx().close(listener).unwrap();
-    assert_eq!(rig.cx().close(listener), Err(Error::UnknownId));
+    rig.close_listener(address);
     rig.send(client, b"still open");
     rig.until("it arrives", |probe| probe[server].received == b"still open");
     rig.finish();
@@ -263,13 +257,13 @@ pub fn closing_a_listener_leaves_its_connections<P: Platform>() {
 
 pub fn slots_serve_many_connections_in_a_row<P: Platform>() {
     let mut rig = Rig::<P>::new();
-    let (_, address) = rig.listen(Options::new());
+    let address = rig.listen(Options::new());
     for round in 0..4 * CONNECTIONS as u32 {
         let (client, server) = rig.pair_at(address);
         send_and_end(&mut rig, client, &pattern(50, round));
         rig.until("the input ends", |probe| probe[server].has_ended());
         assert_eq!(rig.end(server).received, pattern(50, round));
-        close(&mut rig, server);
+        rig.order(server, Order::Close);
         rig.until("both close", |probe| probe[client].is_closed() && probe[server].is_closed());
         let stale = rig.id(server);
         assert_eq!(rig.cx().write(stale, &[b"late"]), Err(Error::UnknownId));
@@ -295,8 +289,8 @@ pub fn an_idle_timeout_is_never_early<P: Platform>() {
 pub fn a_peer_that_never_reads_stalls_its_writer<P: Platform>() {
     let mut rig = Rig::<P>::new();
     let (client, server) = rig.pair();
-    let (client_id, server_id) = (rig.id(client), rig.id(server));
-    rig.cx().pause(client_id).unwrap();
+    let server_id = rig.id(server);
+    rig.order(client, Order::Pause);
     rig.cx().set_timeouts(server_id, &Timeouts::new().stall(Duration::from_millis(50))).unwrap();
     rig.send(server, &pattern(FLOOD, 5));
     rig.until("it stalls", |probe| probe[server].is_closed());
@@ -305,12 +299,6 @@ pub fn a_peer_that_never_reads_stalls_its_writer<P: Platform>() {
 }
 
 fn send_and_end<P: Platform>(rig: &mut Rig<P>, side: Side, bytes: &[u8]) {
-    let id = rig.id(side);
-    rig.cx().write(id, &[bytes]).unwrap();
-    rig.cx().end_output(id).unwrap();
-}
-
-fn close<P: Platform>(rig: &mut Rig<P>, side: Side) {
-    let id = rig.id(side);
-    rig.cx().close(id).unwrap();
+    rig.order(side, Order::Write(&[bytes]));
+    rig.order(side, Order::EndOutput);
 }

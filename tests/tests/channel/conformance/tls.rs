@@ -56,3 +56,17 @@ mod on_sockets {
 mod on_a_rough_simulator {
     conformance!(super::OverTls<crate::conformance::sim::Sim<true>>);
 }
+
+mod futures_on_sockets {
+    conformance!(
+        super::OverTls<crate::conformance::os::Os<false, crate::conformance::awaiting::Awaiting>>,
+        futures
+    );
+}
+
+mod futures_on_a_rough_simulator {
+    conformance!(
+        super::OverTls<crate::conformance::sim::Sim<true, crate::conformance::awaiting::Awaiting>>,
+        futures
+    );
+}

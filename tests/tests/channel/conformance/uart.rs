@@ -3,6 +3,7 @@
 use super::probe::Probe;
 use super::rig::Platform;
 use super::runner::Runner;
+use super::subject::Subject;
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
 use ioratio_core::bare_metal::{AsyncUart, BareMetal, Serial};
 use ioratio_core::{Capacity, Config, Context, EventLoop, Inbox, SerialPort};
@@ -86,15 +87,15 @@ fn pair(names: [&'static str; 2]) -> Pair {
     (port(0), port(1))
 }
 
-struct OnUarts {
-    event_loop: EventLoop<Probe, BareMetal<Chip, (Pair, Pair)>, &'static Inbox<(), 1>>,
+struct OnUarts<S: Subject = Probe> {
+    event_loop: EventLoop<S, BareMetal<Chip, (Pair, Pair)>, &'static Inbox<S::Task, 1>>,
     pairs_used: usize,
 }
 
-impl Platform for OnUarts {
-    type Handler = Probe;
+impl<S: Subject> Platform for OnUarts<S> {
+    type Handler = S;
 
-    fn build(probe: Probe, capacity: Capacity, config: Config) -> Self {
+    fn build(probe: S, capacity: Capacity, config: Config) -> Self {
         let platform = BareMetal::new(Chip::default(), NAMES.map(pair).into());
         let event_loop = EventLoop::new(probe, platform, &*leak(Inbox::new()), capacity, &config);
         Self { event_loop: event_loop.unwrap(), pairs_used: 0 }
@@ -104,7 +105,7 @@ impl Platform for OnUarts {
         self.event_loop.turn(longest_wait);
     }
 
-    fn split(&mut self) -> (&mut Probe, Context<'_, Probe>) {
+    fn split(&mut self) -> (&mut S, Context<'_, S>) {
         self.event_loop.split()
     }
 
@@ -123,3 +124,7 @@ impl Platform for OnUarts {
 }
 
 conformance!(OnUarts, over serial ports);
+
+mod futures {
+    conformance!(super::OnUarts<crate::conformance::awaiting::Awaiting>, futures over serial ports);
+}

@@ -20,6 +20,12 @@ pub fn frame(body: &[u8]) -> Vec<u8> {
     [&(body.len() as u16).to_be_bytes(), body].concat()
 }
 
+/// The body of the first frame, if that is whole.
+pub fn first_body(bytes: &[u8]) -> Option<&[u8]> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    rest.get(..u16::from_be_bytes(*len).into())
+}
+
 /// The request's body from its start, and then again, for as long as it asks.
 pub fn answer_to(body: &[u8]) -> Vec<u8> {
     let len = usize::from(u16::from_be_bytes([body[1], body[2]]));
@@ -193,14 +199,14 @@ impl Client {
     /// On TCP it is too slow to make its socket writable within the stall timeout. A Unix socket
     /// does not show what its peer reads, so there it empties the socket within the idle timeout.
     fn read_a_little(&mut self, crowd: &mut Crowd) {
-        self.rounds -= 1;
+        self.rounds = self.rounds.saturating_sub(1);
         if self.rounds == 0 {
             self.peer.resume();
-            self.wake = never();
         } else {
             self.peer.allow(crowd.window.div_ceil(if crowd.is_unix { 4 } else { 16 }));
-            self.wake = crowd.sim.now() + STALL / 4;
         }
+        // Reading what the socket already holds wakes nobody, so it looks again by itself.
+        self.wake = crowd.sim.now() + STALL / 4;
     }
 
     fn request(&mut self, crowd: &mut Crowd) -> Vec<u8> {

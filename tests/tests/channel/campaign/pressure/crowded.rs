@@ -1,18 +1,23 @@
 //! A server of requests and answers, most of whose clients misbehave.
 
-use super::client::{Client, FRAMES, Manner, answer_to, serve};
-use super::crowd::Crowd;
+use super::awaited::Message;
+use super::client::{Client, FRAMES, HEADER, Manner, answer_to, first_body, frame, serve};
+use super::crowd::{Crowd, Style};
 use Manner::*;
 use ioratio_std::codec::Decoder;
 
 const NEIGHBOURS: [Manner; 9] =
     [Stopped, Deaf, Slow, Resetting, Bulky, Quitting, Trickling, Oversized, Prompt];
 
-pub fn run(seed: u64) {
-    let mut crowd = Crowd::new(seed, 16);
+pub fn run(seed: u64, style: Style) {
+    let mut crowd = Crowd::new(seed, style, 16);
     crowd.read_with(Box::new(|cx, _, id, bytes| {
         { FRAMES }.take(bytes, |request| cx.write_frame(id, &FRAMES, &[&answer_to(request)]))
     }));
+    crowd.route_with(|_, target, bytes| {
+        let request = first_body(bytes)?;
+        Some(Message { taken: HEADER + request.len(), target, bytes: frame(&answer_to(request)) })
+    });
     let largest = (crowd.input_limit, crowd.output_limit);
     let fitting = (largest.0.min(crowd.window), largest.1.min(crowd.window / 2));
     let bound = crowd.latency + crowd.slack;

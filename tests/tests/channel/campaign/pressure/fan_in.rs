@@ -1,10 +1,11 @@
 //! Equal producers that flood one slow but steady sink, for many times the stall timeout.
 
-use super::crowd::{Crowd, STALL};
+use super::awaited::Message;
+use super::crowd::{Crowd, STALL, Style};
 use ioratio_std::Error;
 
-pub fn run(seed: u64) {
-    let mut crowd = Crowd::new(seed, 6);
+pub fn run(seed: u64, style: Style) {
+    let mut crowd = Crowd::new(seed, style, 6);
     let (sink, sink_id) = crowd.connect_upstream();
     let longest = (crowd.window / 2).min(crowd.input_limit).min(crowd.output_limit);
     let frame = crowd.random.pick(longest / 2..=longest);
@@ -17,6 +18,10 @@ pub fn run(seed: u64) {
         },
         None => Ok(0),
     }));
+    crowd.route_with(move |_, _, bytes| {
+        let taken = if writes_whole_frames { frame } else { bytes.len().clamp(1, frame) };
+        Some(Message { taken, target: sink_id, bytes: bytes.get(..taken)?.to_vec() })
+    });
 
     // The sink reads `step` at a time, so no producer can write more than `burst` in one go.
     let step = crowd.window * crowd.random.pick(2..=4) / 4;

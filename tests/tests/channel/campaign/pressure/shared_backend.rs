@@ -1,8 +1,9 @@
 //! A relay of whole frames between many clients and one backend, which does not read while its
 //! own write is blocked.
 
-use super::client::{Client, FRAMES, HEADER, Manner, answer_to, frame, serve};
-use super::crowd::Crowd;
+use super::awaited::Message;
+use super::client::{Client, FRAMES, HEADER, Manner, answer_to, first_body, frame, serve};
+use super::crowd::{Crowd, Style};
 use ioratio_std::codec::Decoder;
 use ioratio_std::sim::Peer;
 use ioratio_std::{Idle, Timeouts};
@@ -38,8 +39,24 @@ impl Backend {
     }
 }
 
-pub fn run(seed: u64) {
-    let mut crowd = Crowd::new(seed, 12);
+/// Answers are as long as requests, and both go through the pool.
+pub fn run(seed: u64, style: Style) {
+    let mut crowd = Crowd::with_default_limits(seed, style, 12);
+    let longest = crowd.input_limit.min(crowd.window / crowd.random.pick(1..=2));
+    relay(crowd, longest, longest);
+}
+
+/// A pool of as little as two limits, which only a user's own settings give, is enough while the
+/// answers fit the half of its window that a socket promises.
+pub fn run_on_the_smallest_pools(seed: u64, style: Style) {
+    let mut crowd = Crowd::new(seed, style, 12);
+    let longest = crowd.input_limit.min(crowd.output_limit);
+    let request = longest.min(crowd.window / crowd.random.pick(1..=2));
+    let answer = longest.min(crowd.window / 2);
+    relay(crowd, request, answer);
+}
+
+fn relay(mut crowd: Crowd, request: usize, answer: usize) {
     let (peer, upstream) = crowd.connect_upstream();
     let mut backend = Backend { peer, request: Vec::new(), wanted: 0, bytes_answered: 0 };
     let never_idle = Timeouts::new().stall(super::crowd::STALL).idle(Idle::All, Duration::MAX);
@@ -50,12 +67,12 @@ pub fn run(seed: u64) {
             cx.write_frame(target, &FRAMES, &[body])
         })
     }));
+    crowd.route_with(move |clients, id, bytes| {
+        let body = first_body(bytes)?;
+        let target = if id == upstream { clients[usize::from(body[0])] } else { upstream };
+        Some(Message { taken: HEADER + body.len(), target, bytes: frame(body) })
+    });
 
-    // A socket promises half of its window. Larger requests go through the pool, and if the answers
-    // had to as well, each could wait for the other.
-    let longest = crowd.input_limit.min(crowd.output_limit);
-    let request = longest.min(crowd.window / crowd.random.pick(1..=2));
-    let answer = longest.min(crowd.window / 2);
     // A request may wait for one of every other client, and for the stalls of the backend.
     let bound = 2 * crowd.latency + crowd.slack + Duration::from_millis(60) * crowd.size as u32;
     let peers = crowd.connect_all().into_iter().enumerate();
