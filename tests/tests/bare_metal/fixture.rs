@@ -99,7 +99,8 @@ impl Handler for Recorder {
         self.note(Seen::Drained)
     }
 
-    fn on_failure(&mut self, _: &mut Context<Self>, failure: Failure) {
+    fn on_failure(&mut self, cx: &mut Context<Self>, failure: Failure) {
+        cx.report(failure);
         if failure.activity() == Activity::Receive {
             self.seen.push(Seen::Failure(failure.id(), failure.error()));
         }
@@ -121,7 +122,8 @@ pub fn start_on<D: Devices>(chip: Chip, devices: D) -> (Loop<D>, InboxRef) {
     let inbox = &*leak(Inbox::new());
     let storage = leak(Storage::<_, 4, 4, 12, 4096, 2>::new());
     let platform = BareMetal::new(chip, devices);
-    let built = EventLoop::new(Recorder::default(), platform, inbox, storage, &Config::new());
+    let config = Config::new().input_limit(1024).output_limit(1024);
+    let built = EventLoop::new(Recorder::default(), platform, inbox, storage, &config);
     let mut event_loop = built.unwrap();
     event_loop.turn(Duration::ZERO);
     (event_loop, inbox)

@@ -96,9 +96,10 @@ fn a_shutdown_closes_an_idle_connection_and_finishes_a_request_that_is_under_way
         "POST /echo HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n";
     busy.write_all(head.as_bytes()).unwrap();
     busy.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+    busy.write_all(b"bo").unwrap();
     kill_process(Pid::from_child(&server.child), Signal::TERM).unwrap();
     assert_eq!(read_all(&idle), "");
-    busy.write_all(b"body").unwrap();
+    busy.write_all(b"dy").unwrap();
     assert!(read_all(&busy).ends_with("\r\n\r\nbody"));
     drop((idle, busy));
     assert!(server.child.wait().unwrap().success());

@@ -49,7 +49,9 @@ fn a_line_that_is_too_long_or_not_text_closes_only_its_sender() {
     let [mut long, mut binary, a, mut b] = join(&server);
     long.say([b'x'; 8193]);
     binary.say(b"\xff\n");
-    assert_eq!([long.hear(), binary.hear()], [""; 2]);
+    for sender in [&mut long, &mut binary] {
+        assert_eq!(sender.0.read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+    }
     a.say("still here\n");
     assert_eq!(b.hear(), "still here\n");
 }

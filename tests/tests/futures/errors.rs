@@ -10,7 +10,7 @@ fn an_error_has_the_nearest_kind_and_survives_the_way_back() {
         (Error::Closed, ErrorKind::BrokenPipe),
         (Error::Idle, ErrorKind::TimedOut),
         (Error::Application(7), ErrorKind::Other),
-        (Error::Os(0), ErrorKind::Other),
+        (Error::Io(ErrorKind::Other), ErrorKind::Other),
     ] {
         let converted = io::Error::from(error);
         assert_eq!((converted.kind(), converted.to_string()), (kind, error.to_string()));

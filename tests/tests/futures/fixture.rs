@@ -76,6 +76,15 @@ pub fn connected(sim: &mut Sim) -> (Stream, Peer) {
     (stream, server.accept().unwrap())
 }
 
+/// A stream that the executor has accepted, and its client.
+pub fn accepted(sim: &mut Sim) -> (Stream, Peer) {
+    let mut listener = run(sim, async { ioratio_std::futures::listen(ADDRESS) }).unwrap();
+    let client = sim.connect(ADDRESS);
+    let stream = run(sim, async move { listener.accept().await }).unwrap();
+    sim.settle();
+    (stream, client)
+}
+
 pub async fn echo(mut stream: Stream) -> Result<(), Error> {
     let mut buffer = [0; 1024];
     while let count @ 1.. = stream.read(&mut buffer).await? {

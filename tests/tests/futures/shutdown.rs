@@ -8,7 +8,7 @@ use std::future::pending;
 #[test]
 fn a_graceful_shutdown_is_awaited_waits_for_streams_and_drops_the_rest() {
     let mut sim = simulation();
-    let ((mut stream, peer), (guard, was_dropped)) = (connected(&mut sim), Guard::new());
+    let ((mut stream, peer), (guard, was_dropped)) = (accepted(&mut sim), Guard::new());
     begin(&mut sim, async move { (pending::<()>().await, guard) });
     let accepting = begin(&mut sim, async { listen(ADDRESS)?.accept().await.map(drop) });
     let receiving = begin(&mut sim, async { bind(ADDRESS)?.receive(&mut []).await.map(drop) });
@@ -20,14 +20,15 @@ fn a_graceful_shutdown_is_awaited_waits_for_streams_and_drops_the_rest() {
     });
     sim.context().shut_down(Shutdown::default());
     sim.run_for(millis(1999));
-    assert_eq!([accepting, receiving].map(|it| it.wait(&mut sim)), [Err(Error::Closed); 2]);
+    assert_eq!(accepting.wait(&mut sim), Err(Error::Closed));
+    assert!(!receiving.is_ready(), "a reply may still need the datagram socket");
     assert_eq!(waiting.wait(&mut sim), Err(Error::Shutdown));
     assert!(sim.outcome().is_none() && !was_dropped.get());
 
     sim.run_until(|sim| sim.outcome().is_some());
     let report = sim.outcome().unwrap().unwrap();
     assert!(!report.timed_out() && report.connections_cut() == 0 && was_dropped.get());
-    assert_eq!(peer.take(), b"goodbye");
+    assert_eq!((peer.take(), receiving.wait(&mut sim)), (b"goodbye".to_vec(), Err(Error::Closed)));
 }
 
 #[test]

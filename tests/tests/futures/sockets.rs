@@ -106,6 +106,8 @@ fn the_cause_of_a_close_is_kept_after_the_id_is_used_again() {
     let config = Config::new().timeouts(Timeouts::new().idle(Idle::All, millis(50)));
     let mut sim = start(Setup::new().config(config), Executor::new());
     let (mut stream, _peer) = connected(&mut sim);
+    let mut stream =
+        run(&mut sim, async { stream.read(&mut [0]).await.map_err(|_| stream) }).unwrap_err();
     sim.run_until(|sim| sim.context().metrics().connections() == 0);
     let (_other, peer) = connected(&mut sim);
     peer.send(b"not yours");
@@ -171,7 +173,8 @@ fn a_listener_takes_one_connection_ahead_and_gives_all_in_order() {
         drop(listener);
         listen(ADDRESS).unwrap();
     });
-    sim.run_until(|_| clients.iter().all(|client| client.has_ended()));
+    sim.run_until(|_| clients.iter().all(|client| client.is_finished()));
+    assert_eq!(clients.map(|client| client.has_ended()), [true, true, true, true, false]);
 }
 
 #[test]

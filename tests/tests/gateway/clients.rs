@@ -134,7 +134,7 @@ fn a_malformed_header_closes_that_client_only() {
         let [bad, good] = rig.clients();
         bad.send(header);
         rig.round_trip(&good, &read(1, 0, 1));
-        assert!(bad.has_ended() && bad.available() == 0, "{header:?}");
+        assert!(bad.error().is_some() && bad.available() == 0, "{header:?}");
     }
 }
 

@@ -99,7 +99,9 @@ fn a_failing_or_panicking_callback_closes_only_its_own_connection(builder: Build
     panicking.write_all(b"panic").unwrap();
     assert_eq!(panicking.read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
     failing.write_all(b"fail").unwrap();
-    assert_eq!(std::io::read_to_string(failing).unwrap(), "sorry");
+    let mut reply = Vec::new();
+    assert_eq!(failing.read_to_end(&mut reply).unwrap_err().kind(), ErrorKind::ConnectionReset);
+    assert_eq!(reply, b"sorry");
     eventually("both close", || server.handle().metrics().connections() == 1);
     assert_echoes_stream(&bystander, 10, 1);
 
@@ -162,10 +164,11 @@ fn the_timeout_of_a_shutdown_cuts_off_a_stalled_connection_and_reports_it(builde
         }
         event_loop.turn(Duration::from_millis(5));
     }
+    let queued = event_loop.context().queued_bytes(id);
     event_loop.context().shut_down(Shutdown::NOW);
     let report = event_loop.run().unwrap();
     assert!(report.timed_out() && report.connections_cut() == 1, "{report:?}");
-    assert!((1..=64 * 1024).contains(&report.bytes_cut()), "{report:?}");
+    assert!(queued > 0 && report.bytes_cut() >= queued, "{report:?}");
     assert_eq!(event_loop.handler().closed, [Some(Error::Shutdown)]);
 
     let mut received = Vec::new();

@@ -73,7 +73,7 @@ fn close_delivers_what_is_queued_and_is_followed_by_no_callback_but_its_own() {
 }
 
 #[test]
-fn a_close_that_cannot_deliver_is_aborted_at_its_deadline_however_the_peer_trickles() {
+fn a_close_is_aborted_once_its_peer_has_taken_nothing_for_the_close_timeout() {
     let mut stage = Stage::with(setup().config(config().timeouts(Timeouts::new().close(ms(700)))));
     let (client, id) = stage.client();
     stage.jam(&client, id);
@@ -83,7 +83,7 @@ fn a_close_that_cannot_deliver_is_aborted_at_its_deadline_however_the_peer_trick
     stage.run_for(ms(600));
     client.allow(1);
     stage.run_for(ms(5000));
-    assert_eq!(stage.timed(id), [(ms(800), Seen::Close(Some(Error::TimedOut)))]);
+    assert_eq!(stage.timed(id), [(ms(1500), Seen::Close(Some(Error::TimedOut)))]);
     assert_eq!(client.error(), Some(Error::ConnectionReset));
 }
 
@@ -184,6 +184,7 @@ fn a_serial_port_that_cannot_send_all_by_the_close_deadline_is_aborted() {
 fn a_connection_that_only_lingers_is_not_reported_as_cut_by_a_shutdown() {
     let mut stage = Stage::new();
     let (_, id) = stage.client();
+    stage.context().close(id).unwrap();
     stage.context().shut_down(Shutdown::within(ms(100)));
     stage.run_until(|sim| sim.outcome().is_some());
     assert_eq!(stage.outcome().unwrap().unwrap().connections_cut(), 0);

@@ -100,11 +100,11 @@ fn replies_to_a_peer_that_has_reset_are_dropped_and_do_not_wait_for_the_pool() {
 }
 
 #[test]
-fn a_stream_gets_sixteen_direct_writes_between_two_flushes() {
-    let (mut stage, _, id) = with_no_buffer(TCP, 100);
-    let accepted = (0..20).take_while(|_| stage.context().write(id, &[b"."]).is_ok()).count();
-    assert_eq!(accepted, 16);
-    assert!(!stage.context().is_waiting_for_pool(id));
+fn direct_writes_are_taken_for_as_long_as_the_socket_has_room() {
+    let (mut stage, client, id) = with_no_buffer(TCP, 100);
+    (0..40).for_each(|_| stage.context().write(id, &[b"."]).unwrap());
+    stage.settle();
+    assert_eq!(client.take(), [b'.'; 40]);
 }
 
 #[test]

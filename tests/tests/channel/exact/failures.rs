@@ -29,7 +29,7 @@ fn a_failing_callback_closes_only_its_own_connection_after_its_output() {
     stage.run_for(ms(1000));
     assert_eq!(stage.seen(bad_id), [read(b"bad"), Seen::Close(Some(OOPS))]);
     assert_eq!(stage.handler().failures, [(Activity::Read, Some(bad_id), OOPS)]);
-    assert!(bad.take() == b"bad" && bad.has_ended());
+    assert!(bad.take() == b"bad" && bad.error() == Some(Error::ConnectionReset));
     assert!(good.take() == b"good" && !good.is_finished());
 }
 

@@ -74,14 +74,14 @@ fn a_frame_past_64_kib_is_not_peeked_again_and_again_but_waits_for_the_pool() {
 }
 
 #[test]
-fn a_paused_connection_stalls_only_while_its_stuck_output_keeps_another_waiting() {
+fn a_paused_connection_whose_output_is_stuck_stalls_and_frees_its_buffer() {
     let mut stage = Stage::with(smallest_pool().window_bytes(10));
     let [(holder, holder_id), (_, id)] = [stage.client(), stage.client()];
     stage.jam(&holder, holder_id);
     stage.context().pause(holder_id).unwrap();
-    stage.run_for(ms(100_000));
+    stage.run_for(ms(10_000));
     assert_eq!(stage.context().write(id, &[&[0; 100]]), Err(Error::Full));
     stage.run_for(ms(100_000));
-    assert_eq!(stage.timed(holder_id), [(ms(120_000), Seen::Close(Some(Error::Stalled)))]);
-    assert_eq!(stage.timed(id).last(), Some(&(ms(120_000), Seen::Writable(true))));
+    assert_eq!(stage.timed(holder_id), [(ms(30_000), Seen::Close(Some(Error::Stalled)))]);
+    assert_eq!(stage.timed(id).last(), Some(&(ms(30_000), Seen::Writable(true))));
 }

@@ -95,14 +95,21 @@ fn run_to_close(event_loop: &mut EventLoop<Download>) -> Option<Error> {
     event_loop.handler().close.unwrap()
 }
 
-fn read_all(event_loop: &mut EventLoop<Download>, mut peer: Peer) -> (Vec<u8>, Option<Error>) {
+/// What the peer has read, whether it was then reset, and the cause of the close.
+fn read_all(
+    event_loop: &mut EventLoop<Download>,
+    mut peer: Peer,
+) -> (Vec<u8>, bool, Option<Error>) {
     let reader = std::thread::spawn(move || {
         let mut bytes = Vec::new();
-        peer.read_to_end(&mut bytes).map(|_| bytes)
+        let end = peer.read_to_end(&mut bytes).map_err(|it| it.kind());
+        assert!(matches!(end, Ok(_) | Err(std::io::ErrorKind::ConnectionReset)), "{end:?}");
+        (bytes, end.is_err())
     });
     let cause = run_to_close(event_loop);
     eventually("the peer has read it", || reader.is_finished());
-    (reader.join().unwrap().unwrap(), cause)
+    let (bytes, was_reset) = reader.join().unwrap();
+    (bytes, was_reset, cause)
 }
 
 fn a_range_arrives_between_the_writes_around_it(builder: Builder) {
@@ -110,16 +117,21 @@ fn a_range_arrives_between_the_writes_around_it(builder: Builder) {
     for range in [7..LEN - 5, 9..9, 1..2] {
         let expected = [b"head", &pattern(LEN)[range.clone()], b"tail"].concat();
         for (mut event_loop, peer) in downloads(&builder, range) {
-            assert!(read_all(&mut event_loop, peer) == (expected.clone(), None));
+            assert!(read_all(&mut event_loop, peer) == (expected.clone(), false, None));
         }
     }
 }
 
 fn a_file_that_shrinks_is_an_error_behind_what_was_sent(builder: Builder) {
     let expected = [b"head", &pattern(LEN)[..LEN - 1000]].concat();
-    for (mut event_loop, peer) in downloads(&builder, 0..LEN) {
+    // Only TCP has a reset.
+    for ((mut event_loop, peer), is_tcp) in
+        downloads(&builder, 0..LEN).into_iter().zip([true, false, false])
+    {
         event_loop.handler().file.set_len(LEN as u64 - 1000).unwrap();
-        assert!(read_all(&mut event_loop, peer) == (expected.clone(), Some(Error::FileEnded)));
+        assert!(
+            read_all(&mut event_loop, peer) == (expected.clone(), is_tcp, Some(Error::FileEnded))
+        );
     }
 }
 

@@ -25,7 +25,8 @@ const FRAME: usize = 40_000;
 
 /// Room for a few frames, and no stall timeout to come to the rescue.
 fn short_of_pool(builder: Builder) -> Builder {
-    let config = Config::new().timeouts(Timeouts::new().stall(Duration::MAX));
+    let config = Config::new().input_limit(64 << 10).output_limit(64 << 10);
+    let config = config.timeouts(Timeouts::new().stall(Duration::MAX));
     builder.capacity(Capacity::new().pool_bytes(256 << 10)).config(config)
 }
 

@@ -376,8 +376,9 @@ impl Writer {
         self.send_records(io);
         if self.is_jammed() {
             let wanted = self.queue.wanted();
-            let lacks_room =
-                used::WHOLE_WRITES.is_set() && wanted > 0 && waits_for_peer(self.look_at_room(io), wanted);
+            let lacks_room = used::WHOLE_WRITES.is_set()
+                && wanted > 0
+                && waits_for_peer(self.look_at_room(io), wanted);
             self.flow = if lacks_room { Flow::Polling } else { Flow::Ready };
         }
     }
@@ -388,7 +389,9 @@ impl Writer {
         let is_ready = match self.flow {
             Flow::Ready | Flow::Jammed => true,
             _ if self.queue.len() > 0 => true,
-            Flow::Refused | Flow::Polling => !waits_for_peer(self.look_at_room(io), self.queue.wanted().max(1)),
+            Flow::Refused | Flow::Polling => {
+                !waits_for_peer(self.look_at_room(io), self.queue.wanted().max(1))
+            }
             Flow::WaitingForPool => {
                 let failure = io.wire.has_peer_ended().err();
                 failure.inspect(|&error| io.phase.fail_output(error)).is_some()
