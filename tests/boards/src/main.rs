@@ -1,4 +1,4 @@
-//! The console of `compatibility-firmware` on QEMU's `microbit` and RISC-V `virt`. Its commands use
+//! The console of `examples/firmware` on QEMU's `microbit` and RISC-V `virt`. Its commands use
 //! the UART, a timer, and a task that an interrupt submits.
 
 #![no_std]
@@ -7,7 +7,7 @@
 // The console looks for its port's name in a crate called `board`.
 extern crate self as board;
 
-#[path = "../../compatibility-firmware/src/console.rs"]
+#[path = "../../../examples/firmware/src/bin/console/console.rs"]
 mod console;
 #[cfg_attr(target_arch = "arm", path = "microbit.rs")]
 #[cfg_attr(target_arch = "riscv32", path = "riscv_virt.rs")]

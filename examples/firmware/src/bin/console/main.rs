@@ -1,7 +1,4 @@
-//! A command console on the UART of QEMU's mps2-an385, written from the docs alone.
-//!
-//! It must keep compiling, and working, unchanged in every release. If a change to the library
-//! needs an edit here, it breaks users too: mend the library.
+//! A command console on the UART of QEMU's mps2-an385.
 
 #![no_std]
 #![no_main]
