@@ -12,7 +12,7 @@ use std::{fmt, io};
 type Thread<H> = JoinHandle<Result<(H, Report), Error>>;
 
 /// A loop on a thread of its own. Dropping this leaves the loop running until it is shut down.
-/// A loop whose thread has not started is dropped with the last [`Handle`] that could start it.
+/// A [lazy](EventLoop::spawn_lazy) one that has not started is dropped with its last [`Handle`].
 pub struct Spawned<H: Handler> {
     handle: Handle<H::Task>,
     thread: Arc<Mutex<Option<Thread<H>>>>,
@@ -22,12 +22,19 @@ impl<H> EventLoop<H>
 where
     H: Handler<State: Send, Task: Send, Timer: Send> + Send + 'static,
 {
-    /// Moves the loop to a thread that bears its name.
+    /// Runs the loop on a new thread that bears its name.
+    pub fn spawn(self) -> io::Result<Spawned<H>> {
+        let spawned = self.spawn_lazy()?;
+        spawned.start()?;
+        Ok(spawned)
+    }
+
+    /// Like [`spawn`](Self::spawn), but as in Netty the thread starts with the first submission, or
+    /// with [`Spawned::start`]. Until then not even [`Handler::on_start`] runs.
     ///
-    /// The thread starts at once if the loop's [`context`](Self::context) has been used, as to
-    /// listen or to arm a timer, or if it waits for a signal. Otherwise it starts with the first
-    /// submission, or with [`Spawned::start`].
-    pub fn spawn(mut self) -> io::Result<Spawned<H>> {
+    /// It starts at once if the loop's [`context`](Self::context) has been used, as to listen or to
+    /// arm a timer, or if the loop waits for a signal.
+    pub fn spawn_lazy(mut self) -> io::Result<Spawned<H>> {
         let spawned = Spawned { handle: self.take_handle(), thread: Arc::default() };
         let shared = spawned.handle.shared();
         let has_work = self.is_prepared || !self.hooks.is_empty();
@@ -55,7 +62,7 @@ impl<H: Handler> Spawned<H> {
         &self.handle
     }
 
-    /// Starts the thread, if it has not started.
+    /// Starts a [lazy](EventLoop::spawn_lazy) loop's thread, if it has not started.
     pub fn start(&self) -> io::Result<()> {
         self.handle.shared().start()
     }

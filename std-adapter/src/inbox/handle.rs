@@ -67,7 +67,7 @@ impl<T> Handle<T> {
     }
 
     /// Raises a flag. It never waits and is never refused, so a signal handler can call it. For
-    /// the same reason it does not start a spawned loop's thread.
+    /// the same reason it does not start a [lazy](crate::EventLoop::spawn_lazy) loop's thread.
     #[inline]
     pub fn raise(&self, flag: Flag) {
         self.0.raise_flag(flag);
@@ -244,7 +244,7 @@ impl<T> Target<T> {
     }
 }
 
-/// Until its thread starts, a spawned loop is kept by its own inbox. With the last handle gone,
+/// Until its thread starts, a lazy loop is kept by its own inbox. With the last handle gone,
 /// nobody is left to start it.
 impl<T> Drop for Target<T> {
     fn drop(&mut self) {

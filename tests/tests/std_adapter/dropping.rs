@@ -82,10 +82,10 @@ fn a_group_that_never_ran_runs_nothing() {
 }
 
 #[test]
-fn a_spawned_loop_that_never_started_goes_with_the_last_handle_that_could_start_it() {
+fn a_lazy_loop_that_never_started_goes_with_the_last_handle_that_could_start_it() {
     let (event_loop, seen) = witnessed(false);
     let early = event_loop.handle().clone();
-    let spawned = event_loop.spawn().unwrap();
+    let spawned = event_loop.spawn_lazy().unwrap();
     let late = spawned.handle().clone();
     drop((spawned, late));
     assert_eq!(seen.try_recv(), Err(mpsc::TryRecvError::Empty));
@@ -96,7 +96,7 @@ fn a_spawned_loop_that_never_started_goes_with_the_last_handle_that_could_start_
 #[test]
 fn a_handle_still_starts_a_loop_whose_spawned_is_gone() {
     let (event_loop, seen) = witnessed(true);
-    let handle = event_loop.spawn().unwrap().handle().clone();
+    let handle = event_loop.spawn_lazy().unwrap().handle().clone();
     handle.submit(()).unwrap();
     assert_eq!([(); 2].map(|()| seen.recv_timeout(PATIENCE).unwrap()), ["start", "task"]);
     handle.shut_down(Shutdown::NOW);
@@ -104,11 +104,11 @@ fn a_handle_still_starts_a_loop_whose_spawned_is_gone() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_spawned_loop_that_never_started_leaks_no_descriptor() {
+fn a_lazy_loop_that_never_started_leaks_no_descriptor() {
     use support::process::{in_own_process, open_descriptors};
     in_own_process("never_started_leaks_no_descriptor", || {
         let before = open_descriptors();
-        drop(witnessed(false).0.spawn().unwrap());
+        drop(witnessed(false).0.spawn_lazy().unwrap());
         assert_eq!(open_descriptors(), before);
     });
 }

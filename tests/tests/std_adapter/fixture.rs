@@ -91,8 +91,9 @@ pub fn serving(builder: &Builder) -> (Spawned<Probe>, SocketAddr) {
     (event_loop.spawn().unwrap(), address)
 }
 
+/// Its thread starts with the first submission.
 pub fn spawned(builder: &Builder) -> Spawned<Probe> {
-    builder.build(Probe::default()).unwrap().spawn().unwrap()
+    builder.build(Probe::default()).unwrap().spawn_lazy().unwrap()
 }
 
 /// Runs a closure on the loop, and waits for its result.

@@ -58,7 +58,6 @@ fn the_watchdog_names_a_callback_while_it_sleeps_and_says_nothing_of_an_idle_loo
     let mut idle = builder.clone().name("idle").build(Sleeper::new().0).unwrap();
     idle.turn(Duration::ZERO);
     let idle = idle.spawn().unwrap();
-    idle.start().unwrap();
     let (sleeper, asleep, wake) = Sleeper::new();
     let builder = builder.name("stuck").config(Config::new().long_stretch(THRESHOLD));
     let mut event_loop = builder.build(sleeper).unwrap();

@@ -12,8 +12,9 @@ support::through_both_waits!(
     no_round_of_submit_and_wait_stalls,
     a_shutdown_that_races_the_first_turn_always_ends_the_loop,
     senders_that_race_a_shutdown_have_each_accepted_task_run,
-    a_spawned_loop_starts_its_named_thread_only_when_needed,
-    a_loop_that_was_given_a_timer_or_a_failed_connect_starts_when_it_is_spawned,
+    a_spawned_loop_starts_with_nothing_submitted,
+    a_lazy_loop_starts_its_named_thread_only_when_needed,
+    a_lazy_loop_that_was_given_a_timer_or_a_failed_connect_starts_at_once,
     a_loop_that_never_started_ends_too,
     a_thread_can_wait_for_room_but_the_loop_cannot,
     a_thread_that_waits_for_room_gets_its_task_back_when_the_loop_dies,
@@ -124,7 +125,13 @@ fn senders_that_race_a_shutdown_have_each_accepted_task_run(builder: Builder) {
     }
 }
 
-fn a_spawned_loop_starts_its_named_thread_only_when_needed(builder: Builder) {
+fn a_spawned_loop_starts_with_nothing_submitted(builder: Builder) {
+    let spawned = builder.build(Probe::default()).unwrap().spawn().unwrap();
+    eventually("it runs", || spawned.handle().loop_state() == LoopState::Running);
+    finish(spawned);
+}
+
+fn a_lazy_loop_starts_its_named_thread_only_when_needed(builder: Builder) {
     let builder = builder.name("worker-7");
     let lazy = spawned(&builder);
     let told = spawned(&builder);
@@ -144,7 +151,7 @@ fn a_spawned_loop_starts_its_named_thread_only_when_needed(builder: Builder) {
     finish(lazy);
 }
 
-fn a_loop_that_was_given_a_timer_or_a_failed_connect_starts_when_it_is_spawned(builder: Builder) {
+fn a_lazy_loop_that_was_given_a_timer_or_a_failed_connect_starts_at_once(builder: Builder) {
     let preparations: [fn(&mut Cx); 2] = [
         |cx| assert!(cx.schedule(Duration::ZERO, Some(count())).is_ok()),
         |cx| assert!(cx.connect(Endpoint::Unix(""), ()).is_ok()),
@@ -152,7 +159,7 @@ fn a_loop_that_was_given_a_timer_or_a_failed_connect_starts_when_it_is_spawned(b
     for prepare in preparations {
         let mut event_loop = builder.build(Probe::default()).unwrap();
         prepare(&mut event_loop.context());
-        let spawned = event_loop.spawn().unwrap();
+        let spawned = event_loop.spawn_lazy().unwrap();
         eventually("it has taken a turn", || spawned.handle().metrics().turns() > 0);
         let (probe, _) = finish(spawned);
         assert_eq!(probe.count + probe.closed.len() as u64, 1);
