@@ -17,8 +17,10 @@ use std::sync::{Arc, Mutex};
 /// The configuration of a TLS server or client. Clones share it, among loops and threads.
 #[derive(Clone)]
 pub struct Tls {
-    profile: TlsProfile,
-    settings: Arc<Mutex<SessionSettings>>,
+    /// Shared by the clones.
+    number: u64,
+    side: Arc<Mutex<Side>>,
+    needs_close_notify: bool,
 }
 
 /// What a new session starts from.
@@ -77,16 +79,19 @@ impl Tls {
     /// Takes a stream that ends between two records, without close_notify, as an orderly end. By
     /// default that is [`TlsError::Truncated`](crate::TlsError::Truncated). Allow it only where the
     /// protocol itself would notice a message that is cut short.
+    ///
+    /// It holds where [`Options::tls`](crate::Options::tls) names the value returned. Clones that
+    /// were made before stay strict.
     pub fn allow_missing_close_notify(self) -> Self {
-        lock(&self.settings).needs_close_notify = false;
-        self
+        Self { needs_close_notify: false, ..self }
     }
 
     /// Has handshakes from now on use the rustls configuration of `new`, as to renew a certificate.
     /// It can be called from any thread while the loops run, and open connections are not touched.
     /// Replacing a server's with a client's, or the reverse, is [`Error::InvalidArgument`].
     pub fn replace(&self, new: &Self) -> Result<(), Error> {
-        match (new.session_settings().side, &mut lock(&self.settings).side) {
+        let new = lock(&new.side).clone();
+        match (new, &mut *lock(&self.side)) {
             (Side::Server(new), Side::Server(old)) => *old = new,
             (Side::Client(new), Side::Client(old)) => *old = new,
             _ => return Err(Error::InvalidArgument),
@@ -100,28 +105,34 @@ impl Tls {
         Sessions::of_or_new(cx, usize::MAX).map(|sessions| sessions.add(self))
     }
 
-    pub(super) fn session_settings(&self) -> SessionSettings {
-        lock(&self.settings).clone()
+    /// The settings that `profile` stands for, if it names this configuration or a clone.
+    pub(super) fn session_settings(&self, profile: TlsProfile) -> Option<SessionSettings> {
+        let needs_close_notify =
+            [true, false].into_iter().find(|&it| self.profile(it) == profile)?;
+        Some(SessionSettings { side: lock(&self.side).clone(), needs_close_notify })
+    }
+
+    fn profile(&self, needs_close_notify: bool) -> TlsProfile {
+        TlsProfile::from_number(2 * self.number + u64::from(needs_close_notify))
     }
 
     fn new(side: Side) -> Self {
         // Unique, so that options which name one can never pick up another in some other loop.
         static MADE: AtomicU64 = AtomicU64::new(0);
-        let profile = TlsProfile::from_number(MADE.fetch_add(1, Relaxed));
-        let settings = SessionSettings { side, needs_close_notify: true };
-        Self { profile, settings: Arc::new(Mutex::new(settings)) }
+        let number = MADE.fetch_add(1, Relaxed);
+        Self { number, side: Arc::new(Mutex::new(side)), needs_close_notify: true }
     }
 }
 
 impl From<&Tls> for TlsProfile {
     fn from(tls: &Tls) -> Self {
-        tls.profile
+        tls.profile(tls.needs_close_notify)
     }
 }
 
 impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Tls").field(&self.profile).finish()
+        f.debug_tuple("Tls").field(&TlsProfile::from(self)).finish()
     }
 }
 

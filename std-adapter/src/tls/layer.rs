@@ -1,6 +1,6 @@
 //! A loop's TLS sessions, as the layer that its streams call.
 
-use super::config::{Side, Tls};
+use super::config::{SessionSettings, Side, Tls};
 use super::session::{Below, SCRATCH_BYTES, SESSION_BYTES, Session};
 use ioratio_core::port::{Key, Transport};
 use ioratio_core::seam::{Footprint, ServerName, TlsLayer, TlsStatus};
@@ -49,7 +49,7 @@ impl Sessions {
     }
 
     pub fn add(&mut self, tls: &Tls) {
-        if self.configuration(tls.into()).is_err() {
+        if self.settings(tls.into()).is_err() {
             self.configurations.push(tls.clone());
         }
     }
@@ -62,8 +62,8 @@ impl Sessions {
         (layer as &mut dyn Any).downcast_mut().ok_or(Error::Unsupported)
     }
 
-    fn configuration(&self, profile: TlsProfile) -> Result<&Tls, Error> {
-        let found = self.configurations.iter().find(|&tls| TlsProfile::from(tls) == profile);
+    fn settings(&self, profile: TlsProfile) -> Result<SessionSettings, Error> {
+        let found = self.configurations.iter().find_map(|tls| tls.session_settings(profile));
         found.ok_or(Error::Unsupported)
     }
 
@@ -85,7 +85,7 @@ impl Sessions {
 
 impl TlsLayer for Sessions {
     fn check_server(&self, profile: TlsProfile) -> Result<(), Error> {
-        match self.configuration(profile)?.session_settings().side {
+        match self.settings(profile)?.side {
             Side::Server(_) => Ok(()),
             Side::Client(_) => Err(Error::InvalidArgument),
         }
@@ -97,7 +97,7 @@ impl TlsLayer for Sessions {
         profile: TlsProfile,
         name: Option<ServerName<'_>>,
     ) -> Result<(), Error> {
-        let settings = self.configuration(profile)?.session_settings();
+        let settings = self.settings(profile)?;
         let room = self.room.checked_sub(1).ok_or(Error::Exhausted)?;
         let old = self.by_key[key.index()].replace(Box::new(Session::new(settings, name)?));
         debug_assert!(old.is_none(), "a session begins only under an unused key");

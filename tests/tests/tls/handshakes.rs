@@ -233,3 +233,23 @@ fn a_hello_in_many_small_records_is_put_together() {
     let id = last_accepted(&mut sim);
     assert_eq!(seen(&mut sim, id), [Seen::Accept, Seen::Handshake, Seen::Read(b"!".to_vec())]);
 }
+
+#[test]
+fn allowing_a_missing_close_notify_on_a_clone_leaves_the_original_strict() {
+    let strict = Tls::server(server_config());
+    let lenient = strict.clone().allow_missing_close_notify();
+    let lenient_address = ([127, 0, 0, 1], 7001);
+    let mut sim = serving(Setup::new(), Logger::new(), &strict);
+    lenient.add_to(&mut sim.context()).unwrap();
+    sim.context().listen_with(lenient_address, &Options::new().tls(&lenient)).unwrap();
+    for (address, end) in [
+        (ADDRESS, vec![failed(TlsError::Truncated)]),
+        (lenient_address, vec![Seen::End, Seen::Close(None)]),
+    ] {
+        let mut client = Client::over(sim.connect(address), client_config());
+        client.shake_hands(&mut sim);
+        let id = last_accepted(&mut sim);
+        client.peer.end_output();
+        assert_eq!(seen(&mut sim, id), [vec![Seen::Accept, Seen::Handshake], end].concat());
+    }
+}
