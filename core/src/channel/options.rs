@@ -56,7 +56,7 @@ impl Options {
             backlog: 1024,
             reuse_address: true,
             reuse_port: false,
-            keep_alive: None,
+            keep_alive: Some(Duration::from_secs(60)),
             send_buffer_bytes: None,
             receive_buffer_bytes: None,
             max_unsent_bytes: 128 << 10,
@@ -98,10 +98,11 @@ impl Options {
         self
     }
 
-    /// Probes a peer that has been silent this long. On Unix the probes are as far apart, up to 75 s,
-    /// and the third that goes unanswered ends the connection. Off by default.
+    /// Probes a TCP peer that has been silent this long, and ends the connection if it is gone. 60 s
+    /// by default, and [`Duration::MAX`] is never. On Unix the probes are as far apart, up to 75 s,
+    /// and the third that goes unanswered ends the connection.
     pub const fn keep_alive(mut self, idle: Duration) -> Self {
-        self.socket.keep_alive = Some(idle);
+        self.socket.keep_alive = if matches!(idle, Duration::MAX) { None } else { Some(idle) };
         self
     }
 

@@ -72,6 +72,9 @@ fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Resu
     socket.set_nosigpipe(true)?;
     if !options.system.keeps_own_options {
         sockets::configure(socket, kind, options)?;
+        if kind == Kind::Tcp && options.keep_alive.is_none() {
+            socket.set_keepalive(false)?;
+        }
     }
     if kind == Kind::Udp {
         super::raw::ask_for_local_addresses(socket, socket.local_addr()?.is_ipv6())?;

@@ -58,13 +58,16 @@ fn a_device_that_always_has_another_frame_leaves_turns_bounded() {
 }
 
 #[test]
-fn open_connections_with_nothing_to_say_never_wake_the_chip() {
-    let (mut event_loop, _) = listening::<4>(Options::new());
-    pair(&mut event_loop);
-    run_for(&mut event_loop, millis(60_000));
-    event_loop.platform().board().sleeps = 0;
-    assert_eq!(run_for(&mut event_loop, millis(3_600_000)), []);
-    assert_eq!(event_loop.platform().board().sleeps, 1);
+fn open_connections_with_nothing_to_say_wake_the_chip_only_for_keep_alive() {
+    let without = Options::new().keep_alive(Duration::MAX);
+    for (options, probes) in [(without, 0), (Options::new(), 60)] {
+        let (mut event_loop, _) = listening::<4>(options);
+        event_loop.context().connect_with(SERVER, &options, ()).unwrap();
+        assert_eq!(run_for(&mut event_loop, millis(60_100)).len(), 2);
+        event_loop.platform().board().sleeps = 0;
+        assert_eq!(run_for(&mut event_loop, millis(3_600_000)), []);
+        assert_eq!(event_loop.platform().board().sleeps, probes + 1);
+    }
 }
 
 #[test]
@@ -237,4 +240,27 @@ fn accepting_resumes_when_a_closing_listener_frees_the_only_key() {
     assert_eq!(run_for(&mut event_loop, millis(100)), [Seen::Connect(client)]);
     event_loop.context().close(other).unwrap();
     assert_eq!(accepted(&run_for(&mut event_loop, millis(100))).len(), 1);
+}
+
+#[test]
+fn a_datagram_that_could_never_leave_is_refused() {
+    let (mut event_loop, _) = start(chip::network::<0>());
+    event_loop.platform().devices().add_udp(chip::udp_socket()).unwrap();
+    let largest = smoltcp::phy::Device::capabilities(cable(&mut event_loop)).ip_mtu() - 28;
+    let mut cx = event_loop.context();
+    let id = cx.bind((Ipv4Addr::UNSPECIFIED, SERVER.port()), ()).unwrap();
+    assert_eq!(cx.send_to(id, &vec![0; largest + 1], SERVER), Err(Error::TooLarge));
+    let beyond_the_link = SocketAddr::from(([192, 0, 2, 1], 7));
+    assert_eq!(cx.send_to(id, b"no router", beyond_the_link), Err(Error::Unreachable));
+    cx.send_to(id, &vec![0; largest], SERVER).unwrap();
+    // The loop's input limit cuts it.
+    assert_eq!(run_for(&mut event_loop, millis(2000)), [Seen::Datagram(1024)]);
+
+    let network = event_loop.platform().devices();
+    network.set_address(Ipv4Addr::LOCALHOST, 8, Some([127, 0, 0, 2].into())).unwrap();
+    assert_eq!(event_loop.context().send_to(id, b"routed", beyond_the_link), Ok(()));
+
+    event_loop.platform().devices().interface().update_ip_addrs(|addresses| addresses.clear());
+    let everyone = (Ipv4Addr::BROADCAST, 7).into();
+    assert_eq!(event_loop.context().send_to(id, b"no address", everyone), Err(Error::Unreachable));
 }

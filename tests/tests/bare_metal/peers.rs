@@ -122,7 +122,7 @@ fn keep_alive_spares_a_live_peer_with_a_full_window_and_finds_it_when_it_goes() 
 
 #[test]
 fn a_keep_alive_of_any_length_works() {
-    for time in [millis(0), millis(2), std::time::Duration::MAX] {
+    for time in [millis(0), millis(2), millis(u64::MAX)] {
         let mut site = Site::listening::<2>(Options::new().keep_alive(time));
         site.accept_client();
         site.lan.state().frames_sent = 0;
@@ -202,7 +202,8 @@ fn clients_that_vanish_with_a_reply_on_its_way_are_found_too() {
 
 #[test]
 fn live_clients_outlast_the_search_for_dead_ones() {
-    let mut site = Site::listening::<4>(Options::new());
+    // So that only the search sends probes.
+    let mut site = Site::listening::<4>(Options::new().keep_alive(std::time::Duration::MAX));
     let [(dead, dead_id), _silent, _other, (_, stuffed)] = [(); 4].map(|()| site.accept_client());
     site.event_loop.context().write(stuffed, &[&[0; 1000]]).unwrap();
     site.run(100_000);
@@ -275,4 +276,26 @@ fn an_end_behind_bytes_that_did_not_fit_is_a_reset_and_not_an_end() {
     site.run(100);
     site.event_loop.context().resume(id).unwrap();
     assert_eq!(site.run(100), [reset(id)]);
+}
+
+#[test]
+fn by_default_a_silent_peer_stays_and_one_that_has_vanished_is_found() {
+    let mut site = Site::listening::<4>(Options::new());
+    let (client, accepted) = site.accept_client();
+    let (server, address) = site.new_server();
+    let outgoing = site.connect(address);
+    assert_eq!(site.run(1_000_000), [Seen::Connect(outgoing)]);
+    for (host, id) in [(client, accepted), (server, outgoing)] {
+        site.lan.host(host).is_present = false;
+        assert_eq!(site.run(245_000), [reset(id)]);
+    }
+}
+
+#[test]
+fn with_keep_alive_off_a_silent_peer_is_never_probed() {
+    let mut site = Site::listening::<2>(Options::new().keep_alive(std::time::Duration::MAX));
+    site.accept_client();
+    site.lan.state().frames_sent = 0;
+    assert_eq!(site.run(40_000_000), []);
+    assert_eq!(site.lan.state().frames_sent, 0);
 }

@@ -15,6 +15,8 @@ mod link;
 mod monitor;
 mod neighbors;
 mod peers;
+#[cfg(feature = "smoltcp-udp")]
+mod reach;
 mod storage;
 mod tcp;
 mod transport;

@@ -263,6 +263,10 @@ impl<D: Device + 'static> Driver for Network<D> {
 
     #[cfg(feature = "smoltcp-udp")]
     fn send_to(&mut self, key: Key, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {
+        super::reach::check_size(&self.monitor.capabilities(), receiver.ip(), bytes.len())?;
+        if !super::reach::has_route(self.interface, address::remote(receiver)?.addr) {
+            return Err(Error::Unreachable);
+        }
         self.next_poll = Instant::ZERO;
         self.tables.send_to(key, bytes, receiver)
     }

@@ -205,3 +205,17 @@ fn an_open_socket_goes_straight_in_with_or_without_options(builder: Builder) {
     turn_until(&mut event_loop, Recorder::has_closed);
     assert_eq!(event_loop.handler().told, [Told::Close(Some(Error::Idle))]);
 }
+
+#[test]
+fn keep_alive_is_on_by_default_and_can_be_turned_off() {
+    let mut event_loop = recording(&Builder::new());
+    let (stream, _peer) = tcp_pair();
+    let mut cx = event_loop.context();
+    cx.adopt_with(stream.try_clone().unwrap(), &Options::new(), ()).unwrap();
+    assert!(SockRef::from(&stream).keepalive().unwrap());
+    #[cfg(unix)]
+    assert_eq!(SockRef::from(&stream).tcp_keepalive_time().unwrap(), Duration::from_secs(60));
+    let without = Options::new().keep_alive(Duration::MAX);
+    cx.adopt_with(stream.try_clone().unwrap(), &without, ()).unwrap();
+    assert!(!SockRef::from(&stream).keepalive().unwrap());
+}
