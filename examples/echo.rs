@@ -56,20 +56,13 @@ fn serve_udp(flags: &ServerFlags) -> Result<(), Fatal> {
 }
 
 fn serve_unix(flags: &ServerFlags, path: &str) -> Result<(), Fatal> {
-    let mut has_listened = false;
     let listen = |_: &mut _, cx: &mut Context<Echo>, options: &Options| {
         // A run that was killed has left its file.
         let options = options.replace_stale_socket(true);
         cx.listen_with(Endpoint::Unix(path), &options).map_err(cannot_listen(path))?;
-        has_listened = true;
         Ok(path)
     };
-    let outcome = Server::new(flags)?.serve_on(|_| Echo, listen);
-    if has_listened {
-        // The file outlives the socket.
-        let _ = std::fs::remove_file(path);
-    }
-    outcome
+    Server::new(flags)?.serve_on(|_| Echo, listen)
 }
 
 fn main() -> ExitCode {

@@ -22,7 +22,7 @@ pub(super) fn has_peer_ended(stream: &Socket, kind: Kind) -> Result<bool, Error>
     let events = pending_events(stream).map_err(from_io)?;
     // Asking which error it is would clear it, and the read that follows would see a plain end.
     // A terminal that has hung up reports an error too, but that is its end of input.
-    if events.contains(PollFlags::ERR) && !matches!(kind, Kind::Terminal | Kind::TerminalInput) {
+    if events.contains(PollFlags::ERR) && !matches!(kind, Kind::Terminal(_) | Kind::TerminalInput) {
         return Err(Error::ConnectionReset);
     }
     Ok(events.intersects(PollFlags::RDHUP | PollFlags::HUP))

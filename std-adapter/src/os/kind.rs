@@ -1,7 +1,7 @@
 //! What a descriptor in the table is, and how each kind is read and written.
 
 #[cfg(unix)]
-use super::{blocking_mode::without_blocking, raw, stdin, terminal};
+use super::{blocking_mode::without_blocking, marked_input::Marked, raw, stdin, terminal};
 use crate::error::from_io;
 use ioratio_core::Error;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
@@ -32,9 +32,9 @@ pub(crate) enum Kind {
     Unix,
     #[cfg(unix)]
     Pipe,
-    /// A serial port or a pseudo-terminal.
+    /// A serial port or a pseudo-terminal. The input of one that the loop has opened is marked.
     #[cfg(unix)]
-    Terminal,
+    Terminal(Option<Marked>),
     /// Standard input on a terminal, whose output is not the loop's to wait for or to drop.
     #[cfg(unix)]
     TerminalInput,
@@ -59,7 +59,7 @@ impl Kind {
             Self::Pipe => without_blocking(descriptor, || rustix::io::read(descriptor, buffer))
                 .map_err(from_io),
             #[cfg(unix)]
-            Self::Terminal | Self::TerminalInput => terminal::read(descriptor, buffer),
+            Self::Terminal(_) | Self::TerminalInput => terminal::read(descriptor, buffer),
             #[cfg(unix)]
             Self::FileInput => stdin::read_file(buffer),
             _ => Ok(recv(descriptor, buffer, RECEIVE).map_err(from_io)?.0),
@@ -74,7 +74,7 @@ impl Kind {
                 without_blocking(descriptor, || raw::write_pipe(descriptor, bytes)).map_err(from_io)
             }
             #[cfg(unix)]
-            Self::Terminal => terminal::write(descriptor, bytes),
+            Self::Terminal(_) => terminal::write(descriptor, bytes),
             #[cfg(unix)]
             Self::Process => Err(Error::Unsupported),
             _ => send(descriptor, bytes, SEND).map_err(from_io),

@@ -18,9 +18,13 @@ pub(crate) mod kind;
 #[cfg(target_os = "linux")]
 mod linux;
 mod lookups;
+#[cfg(unix)]
+mod marked_input;
 mod notifier;
 mod portable;
 pub(crate) mod raw;
+#[cfg(unix)]
+mod socket_file;
 mod sockets;
 pub(crate) mod source;
 mod stderr;
@@ -81,11 +85,16 @@ pub(crate) struct Os {
     waiter: Waiter,
     /// Before the sockets, so that its threads have stopped writing when those close.
     lookups: Option<Lookups>,
+    /// At most one for each listener. Before the sockets, which must outlive them.
+    #[cfg(unix)]
+    socket_files: Vec<(Key, socket_file::SocketFile)>,
     sockets: Box<[Option<Socket>]>,
     /// Apart from the sockets, since padding would make each entry four bytes.
     kinds: Box<[Kind]>,
     #[cfg(unix)]
     children: children::Children,
+    #[cfg(unix)]
+    read_ahead: marked_input::ReadAhead,
     latest_datagram: Option<datagrams::LatestDatagram>,
     /// Only a worker of a group has one.
     membership: Option<Membership>,
@@ -113,10 +122,14 @@ impl Os {
             poller,
             waiter,
             lookups: None,
+            #[cfg(unix)]
+            socket_files: Vec::with_capacity(listeners(footprint)),
             sockets: sockets.into(),
             kinds: kinds.into(),
             #[cfg(unix)]
             children: Default::default(),
+            #[cfg(unix)]
+            read_ahead: marked_input::ReadAhead::new(),
             latest_datagram: None,
             membership: None,
             #[cfg(unix)]
@@ -128,6 +141,8 @@ impl Os {
     pub fn count_tables(footprint: &mut Footprint, portable: bool) -> Result<(), ConfigError> {
         footprint.add_table::<Option<Socket>>(footprint.keys, "connections")?;
         footprint.add_table::<Kind>(footprint.keys, "connections")?;
+        #[cfg(unix)]
+        footprint.add_table::<(Key, socket_file::SocketFile)>(listeners(footprint), "listeners")?;
         let has_list = portable || cfg!(not(target_os = "linux"));
         let events = if has_list { footprint.ready_keys } else { 0 };
         footprint.add_table::<portable::SystemEvent>(events, "ready_keys")
@@ -194,6 +209,11 @@ impl Os {
     }
 }
 
+#[cfg(unix)]
+fn listeners(footprint: &Footprint) -> usize {
+    footprint.keys - footprint.connections
+}
+
 fn event(key: Key, interest: Interest) -> Event {
     Event::new(key.index(), interest.is_readable(), interest.is_writable())
 }
@@ -253,11 +273,14 @@ impl Selector for Os {
             lookups.forget(key);
         }
         #[cfg(unix)]
-        if let Ok((port, Kind::Terminal)) = self.entry(key) {
+        if let Ok((port, Kind::Terminal(_))) = self.entry(key) {
             terminal::prepare_to_close(port);
+            self.read_ahead.forget(key);
         }
         #[cfg(unix)]
         self.forget_of_child(key);
+        #[cfg(unix)]
+        self.socket_files.retain(|(listener, _)| *listener != key);
         self.latest_datagram.take_if(|latest| latest.key == key);
         let socket = self.sockets.get_mut(key.index()).and_then(Option::take);
         if let (Some(membership), Some(_)) = (&mut self.membership, &socket) {

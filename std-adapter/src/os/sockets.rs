@@ -1,6 +1,8 @@
 //! Making sockets: listening, accepting, connecting and binding.
 
 use super::kind::Kind;
+#[cfg(unix)]
+use super::socket_file::SocketFile;
 use super::{datagrams, raw};
 use crate::error::from_io;
 use ioratio_core::Error;
@@ -53,7 +55,10 @@ pub(super) fn bind(address: SocketAddr, options: &SocketOptions) -> io::Result<S
 }
 
 #[cfg(unix)]
-pub(super) fn listen_unix(path: &Path, options: &SocketOptions) -> io::Result<Socket> {
+pub(super) fn listen_unix(
+    path: &Path,
+    options: &SocketOptions,
+) -> io::Result<(Socket, Option<SocketFile>)> {
     let (socket, address) = (new_socket(Domain::UNIX, Kind::Unix, options)?, unix_address(path)?);
     socket.bind(&address).or_else(|error| {
         let is_in_use = error.kind() == io::ErrorKind::AddrInUse;
@@ -64,8 +69,9 @@ pub(super) fn listen_unix(path: &Path, options: &SocketOptions) -> io::Result<So
         std::fs::remove_file(path)?;
         socket.bind(&address)
     })?;
+    let file = SocketFile::made_at(path);
     socket.listen(backlog(options))?;
-    Ok(socket)
+    Ok((socket, file))
 }
 
 /// Whether the file is a socket that nobody listens on. Linux refuses a connect to any other file too.
@@ -330,8 +336,12 @@ mod tests {
     #[test]
     fn options_reach_accepted_and_outgoing_connections() {
         for socket in both_ends(Options::new()) {
-            assert!(socket.tcp_nodelay().unwrap() && !socket.keepalive().unwrap());
+            assert!(socket.tcp_nodelay().unwrap() && socket.keepalive().unwrap());
+            assert_eq!(socket.tcp_keepalive_time().unwrap(), Duration::from_secs(60));
             assert_eq!(socket.tcp_notsent_lowat().unwrap(), 128 << 10);
+        }
+        for socket in both_ends(Options::new().keep_alive(Duration::MAX)) {
+            assert!(!socket.keepalive().unwrap());
         }
         let idle = Duration::from_secs(77);
         let options = Options::new().no_delay(false).keep_alive(idle).max_unsent_bytes(5000);
@@ -361,7 +371,7 @@ mod tests {
     #[test]
     fn keep_alive_is_set_on_a_connection_that_has_not_inherited_it() {
         let [listener, _peer] = both_ends(Options::new().keep_alive(Duration::from_secs(7)));
-        let [accepted, _peer] = both_ends(Options::new().no_delay(false));
+        let [accepted, _peer] = both_ends(Options::new().no_delay(false).keep_alive(Duration::MAX));
         inherit_options(&listener, &accepted).unwrap();
         assert!(accepted.keepalive().unwrap() && accepted.tcp_nodelay().unwrap());
         assert_eq!(accepted.tcp_keepalive_time().unwrap(), Duration::from_secs(7));

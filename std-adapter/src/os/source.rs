@@ -127,7 +127,7 @@ pub(super) fn role(descriptor: &Socket) -> Option<(Kind, Medium)> {
 
     let kind = match FileType::from_raw_mode(fstat(descriptor).ok()?.st_mode) {
         FileType::Fifo => Kind::Pipe,
-        FileType::CharacterDevice if rustix::termios::isatty(descriptor) => Kind::Terminal,
+        FileType::CharacterDevice if rustix::termios::isatty(descriptor) => Kind::Terminal(None),
         FileType::Socket => return socket_role(descriptor),
         _ => return None,
     };

@@ -17,7 +17,7 @@ use std::os::fd::OwnedFd;
 pub(super) fn open() -> io::Result<(Socket, Kind)> {
     let input = Socket::from(stdin().try_clone_to_owned()?);
     let kind = match source::role(&input) {
-        Some((Kind::Terminal, _)) => Kind::TerminalInput,
+        Some((Kind::Terminal(_), _)) => Kind::TerminalInput,
         Some((Kind::Pipe, _)) => Kind::Pipe,
         // It may be standard output too, so it is only read, and never shut down or reset.
         Some((_, Medium::Socket)) => return Ok((input, Kind::Unix)),

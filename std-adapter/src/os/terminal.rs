@@ -71,10 +71,12 @@ fn configure(
         FlowControl::XonXoff => serial2::FlowControl::XonXoff,
         _ => return unsupported(),
     });
-    // Receive, ignore the modem lines, and drop a byte that was damaged on the line.
+    // Receive, ignore the modem lines, and mark a byte that was damaged on the line.
     let termios = settings.as_termios_mut();
     termios.c_cflag |= libc::CREAD | libc::CLOCAL;
-    termios.c_iflag |= libc::INPCK;
+    termios.c_iflag |= libc::INPCK | libc::PARMRK;
+    // A zero with a framing error looks like a break.
+    termios.c_iflag &= !(libc::IGNPAR | libc::IGNBRK | libc::BRKINT | libc::ISTRIP);
     opened.set_configuration(&settings)?;
 
     match port.is_rs485() {

@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 use super::buffers;
 use super::kind::{Kind, RECEIVE};
+#[cfg(all(unix, feature = "serial"))]
+use super::marked_input::Marked;
 use super::{GroupListener, Os, raw, sockets};
 #[cfg(unix)]
 use super::{blocking_mode::without_blocking, terminal};
@@ -15,6 +17,8 @@ use socket2::{SockAddr, Socket};
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Shutdown, SocketAddr};
+#[cfg(unix)]
+use std::path::Path;
 use std::time::Duration;
 
 /// No event says that a peer has acknowledged everything, so a socket is asked this often.
@@ -32,23 +36,21 @@ impl Transport for Os {
             Open::Bind(address) => (sockets::bind(address, options), Kind::Udp, Medium::Datagrams),
             #[cfg(unix)]
             Open::Listen(Endpoint::Unix(path)) => {
-                (sockets::listen_unix(path.as_ref(), options), Kind::Unix, Medium::Listener)
+                return self.listen_unix(key, path.as_ref(), options);
             }
             #[cfg(unix)]
             Open::Connect(Endpoint::Unix(path)) => {
                 (sockets::connect_unix(path.as_ref(), options), Kind::Unix, Medium::Socket)
             }
             #[cfg(unix)]
-            Open::Listen(Endpoint::UnixPath(path)) => {
-                (sockets::listen_unix(path, options), Kind::Unix, Medium::Listener)
-            }
+            Open::Listen(Endpoint::UnixPath(path)) => return self.listen_unix(key, path, options),
             #[cfg(unix)]
             Open::Connect(Endpoint::UnixPath(path)) => {
                 (sockets::connect_unix(path, options), Kind::Unix, Medium::Socket)
             }
             #[cfg(all(unix, feature = "serial"))]
             Open::Connect(Endpoint::Serial(port)) => {
-                (Ok(terminal::open(port)?), Kind::Terminal, Medium::Device)
+                (Ok(terminal::open(port)?), Kind::Terminal(Some(Marked::Plain)), Medium::Device)
             }
             Open::Resolve(name) => (Ok(self.begin_lookup(key, name)?), Kind::Raw, Medium::Socket),
             Open::Adopt(offered) if offered.is::<Option<GroupListener>>() => {
@@ -75,7 +77,7 @@ impl Transport for Os {
         match self.entry(key)? {
             // It connected within the call, and an error now belongs behind the peer's last bytes.
             #[cfg(unix)]
-            (_, Kind::Terminal | Kind::Unix) => Ok(()),
+            (_, Kind::Terminal(_) | Kind::Unix) => Ok(()),
             (socket, _) => sockets::finish_connect(socket).map_err(from_io),
         }
     }
@@ -92,6 +94,8 @@ impl Transport for Os {
         match self.entry(key)? {
             #[cfg(unix)]
             (_, Kind::Process) => self.read_process(key),
+            #[cfg(unix)]
+            (_, Kind::Terminal(Some(next))) => self.read_marked(key, next, buffer),
             (descriptor, kind) => kind.read(descriptor, buffer),
         }
     }
@@ -99,7 +103,7 @@ impl Transport for Os {
     fn peek(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
         match self.entry(key)? {
             #[cfg(unix)]
-            (_, Kind::Pipe | Kind::Terminal) => Err(Error::Unsupported),
+            (_, Kind::Pipe | Kind::Terminal(_)) => Err(Error::Unsupported),
             #[cfg(unix)]
             (_, Kind::Process) => self.read_process(key),
             (socket, _) => Ok(recv(socket, buffer, RECEIVE | RecvFlags::PEEK).map_err(from_io)?.0),
@@ -143,7 +147,7 @@ impl Transport for Os {
                 let _ = socket.set_linger(Some(Duration::ZERO));
             }
             #[cfg(unix)]
-            Ok((port, Kind::Terminal)) => terminal::drop_output(port),
+            Ok((port, Kind::Terminal(_))) => terminal::drop_output(port),
             // The others have no way to take bytes back or to signal a reset.
             _ => {}
         }
@@ -161,7 +165,7 @@ impl Transport for Os {
                 Some(self.now() + if is_alive { DELIVERY_POLL } else { Duration::MAX })
             }
             #[cfg(unix)]
-            (port, Kind::Terminal) => Some(self.now() + terminal::time_to_drain(port)?),
+            (port, Kind::Terminal(_)) => Some(self.now() + terminal::time_to_drain(port)?),
             // So a close waits for it to exit.
             #[cfg(unix)]
             (_, Kind::Process) => self.is_running(key).then(|| self.now() + DELIVERY_POLL),
@@ -235,6 +239,19 @@ impl Transport for Os {
 }
 
 impl Os {
+    #[cfg(unix)]
+    fn listen_unix(
+        &mut self,
+        key: Key,
+        path: &Path,
+        options: &SocketOptions,
+    ) -> Result<Medium, Error> {
+        let (socket, file) = sockets::listen_unix(path, options).map_err(from_io)?;
+        self.put(key, socket, Kind::Unix)?;
+        self.socket_files.extend(file.map(|file| (key, file)));
+        Ok(Medium::Listener)
+    }
+
     fn begin_lookup(&mut self, key: Key, name: &str) -> Result<Socket, Error> {
         if self.lookups.is_none() {
             self.start_resolver(&crate::Resolver::new()).map_err(from_io)?;

@@ -28,6 +28,8 @@ pub struct Recorder {
     pub accepted: Vec<Id>,
     pub received: Vec<u8>,
     pub told: Vec<Told>,
+    /// How many bytes had been received at each failure.
+    pub received_at_failures: Vec<usize>,
     /// Each with whether it was truncated.
     pub datagrams: Vec<(Vec<u8>, SocketAddr, bool)>,
     pub writability: Vec<bool>,
@@ -113,6 +115,7 @@ impl Handler for Recorder {
 
     fn on_failure(&mut self, _: &mut Cx, failure: Failure) {
         self.told.push(Told::Failure(failure.error()));
+        self.received_at_failures.push(self.received.len());
     }
 }
 
@@ -123,6 +126,7 @@ pub fn recording(builder: &Builder) -> Loop {
         accepted: Vec::new(),
         received: Vec::new(),
         told: Vec::new(),
+        received_at_failures: Vec::new(),
         datagrams: Vec::new(),
         writability: Vec::new(),
         outgoing: Vec::new(),

@@ -4,10 +4,13 @@ use super::fixture::*;
 use ioratio_std::*;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{ControlModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+use rustix::termios::{
+    ControlModes, InputModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr,
+};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::thread;
+use std::time::Duration;
 
 support::through_both_waits!(
     every_byte_comes_before_a_hang_up_and_then_one_close,
@@ -17,6 +20,8 @@ support::through_both_waits!(
     a_port_that_cannot_be_opened_says_why,
     a_locked_port_is_refused_untouched_until_its_holder_closes,
     flow_control_is_set_and_xoff_holds_the_output,
+    a_damaged_byte_is_told_in_its_place_and_the_port_stays_open,
+    bytes_that_look_like_a_mark_of_damage_arrive_unchanged,
 );
 
 /// The controlling end of a pseudo-terminal, and the path of the other.
@@ -169,4 +174,74 @@ fn flow_control_is_set_and_xoff_holds_the_output(builder: Builder) {
     let mut sent = [0; 4];
     far_end.read_exact(&mut sent).unwrap();
     assert_eq!(&sent, b"held");
+}
+
+/// A pseudo-terminal damages nothing, so a test writes the marks in the kernel's place.
+fn stop_marking(far_end: &File) {
+    let mut settings = tcgetattr(far_end).unwrap();
+    assert!(settings.input_modes.contains(InputModes::PARMRK | InputModes::INPCK));
+    assert!(!settings.input_modes.intersects(InputModes::IGNPAR | InputModes::IGNBRK));
+    settings.input_modes.remove(InputModes::PARMRK);
+    tcsetattr(far_end, OptionalActions::Now, &settings).unwrap();
+}
+
+#[test]
+fn a_port_that_is_paused_at_damage_holds_up_no_other_and_keeps_its_input() {
+    let mut event_loop = recording(&Builder::new());
+    let [(mut first, paused), (mut second, _)] = [pty(), pty()].map(|(far_end, path)| {
+        let id = event_loop.context().connect(SerialPort::new(&path, 9600), ()).unwrap();
+        stop_marking(&far_end);
+        (far_end, id)
+    });
+    event_loop.split().0.take = |cx, id, bytes| match bytes {
+        b"a" => cx.pause(id).map(|()| 1),
+        _ => Ok(bytes.len()),
+    };
+    first.write_all(b"a\xff\0Xbcd").unwrap();
+    turn_until(&mut event_loop, |it| it.received.len() == 1);
+    second.write_all(b"12\xff\0X34").unwrap();
+    turn_until(&mut event_loop, |it| it.received.len() >= 5);
+    assert_sleeps(&mut event_loop);
+    event_loop.context().resume(paused).unwrap();
+    turn_until(&mut event_loop, |it| it.received.len() >= 8);
+    assert_eq!(event_loop.handler().received, b"a1234bcd");
+    assert_eq!(event_loop.handler().received_at_failures, [3, 5]);
+}
+
+fn a_damaged_byte_is_told_in_its_place_and_the_port_stays_open(builder: Builder) {
+    const MARKED: &[u8] = b"a\xff\xff\xff\0Xbc\xff\0\0\xff\0\xffd\xff\0Y";
+    let mut event_loop = recording(&builder);
+    let (mut far_end, path) = pty();
+    event_loop.context().connect(SerialPort::new(&path, 9600), ()).unwrap();
+    turn_until(&mut event_loop, |it| it.told == [Told::Connect]);
+    stop_marking(&far_end);
+
+    for split in 0..MARKED.len() {
+        let recorder = event_loop.split().0;
+        (recorder.told, recorder.received, recorder.received_at_failures) = Default::default();
+        far_end.write_all(&MARKED[..split]).unwrap();
+        event_loop.turn(Duration::from_millis(5));
+        far_end.write_all(&MARKED[split..]).unwrap();
+        turn_until(&mut event_loop, |it| it.told.len() >= 4);
+        assert_eq!(event_loop.handler().told, [Told::Failure(Error::DamagedInput); 4]);
+        assert_eq!(event_loop.handler().received, b"a\xffbcd");
+        assert_eq!(event_loop.handler().received_at_failures, [2, 4, 4, 5]);
+    }
+    assert_sleeps(&mut event_loop);
+}
+
+fn bytes_that_look_like_a_mark_of_damage_arrive_unchanged(builder: Builder) {
+    let sent = b"\xff\0a\xff\xff\0\xff".repeat(3000);
+    for input_limit in [1, 5, 4096] {
+        let config = Config::new().input_limit(input_limit);
+        let mut event_loop = recording(&builder.clone().config(config));
+        let (mut far_end, path) = pty();
+        event_loop.context().connect(SerialPort::new(&path, 9600), ()).unwrap();
+        let bytes = sent.clone();
+        let peer = thread::spawn(move || far_end.write_all(&bytes).map(|()| far_end));
+        turn_until(&mut event_loop, |it| it.received.len() >= sent.len());
+        assert!(event_loop.handler().received == sent);
+        assert_eq!(event_loop.handler().told, [Told::Connect]);
+        peer.join().unwrap().unwrap();
+    }
 }

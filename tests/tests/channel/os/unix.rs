@@ -105,6 +105,7 @@ fn only_a_socket_file_that_nobody_listens_on_is_replaced() {
     let first = cx.listen_with(path.endpoint(), &replacing).unwrap();
     assert_eq!(cx.listen_with(path.endpoint(), &replacing), Err(Error::AddressInUse));
     cx.close(first).unwrap();
+    drop(UnixListener::bind(&path.0).unwrap());
     assert_eq!(cx.listen(path.endpoint()), Err(Error::AddressInUse));
     // A child that another test is starting has a copy of the listener for a moment.
     support::eventually("it is replaced", || cx.listen_with(path.endpoint(), &replacing).is_ok());
@@ -123,7 +124,57 @@ fn a_path_is_an_endpoint_even_if_it_is_not_text() {
         let path = std::path::PathBuf::from(path);
         event_loop.context().listen(&path).unwrap();
         event_loop.context().connect(path.as_path(), ()).unwrap();
-        std::fs::remove_file(path).unwrap();
     }
     turn_until(&mut event_loop, |it| it.accepted.len() == 2);
+}
+
+#[test]
+fn a_listener_removes_its_file_however_it_ends() {
+    let endings: [fn(Loop, Id) -> Option<Loop>; 3] = [
+        |mut event_loop, listener| {
+            event_loop.context().close(listener).unwrap();
+            Some(event_loop)
+        },
+        |mut event_loop, _| {
+            event_loop.context().shut_down(Shutdown::default());
+            event_loop.run().unwrap();
+            Some(event_loop)
+        },
+        |_dropped, _| None,
+    ];
+    let path = SocketPath::new();
+    for end in endings {
+        let mut event_loop = recording(&Builder::new());
+        let listener = event_loop.context().listen(path.endpoint()).unwrap();
+        let _kept = end(event_loop, listener);
+        assert!(!std::fs::exists(&path.0).unwrap());
+    }
+}
+
+#[test]
+fn a_listener_leaves_a_file_that_it_did_not_make() {
+    let [adopted, replaced, taken] = [(); 3].map(|()| SocketPath::new());
+    let mut event_loop = recording(&Builder::new());
+    let mut cx = event_loop.context();
+    cx.adopt_listener(UnixListener::bind(&adopted.0).unwrap(), &Options::new()).unwrap();
+    cx.listen(replaced.endpoint()).unwrap();
+    std::fs::remove_file(&replaced.0).unwrap();
+    let _others = [&replaced, &taken].map(|path| UnixListener::bind(&path.0).unwrap());
+    assert_eq!(cx.listen(taken.endpoint()), Err(Error::AddressInUse));
+    drop(event_loop);
+    assert_eq!([adopted, replaced, taken].map(|it| std::fs::exists(&it.0).unwrap()), [true; 3]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_listener_finds_its_file_after_a_change_of_directory() {
+    support::process::in_own_process("finds_its_file_after_a_change_of_directory", || {
+        let folder = tempfile::tempdir().unwrap();
+        std::env::set_current_dir(&folder).unwrap();
+        let mut event_loop = recording(&Builder::new());
+        event_loop.context().listen(Endpoint::Unix("socket")).unwrap();
+        std::env::set_current_dir("/").unwrap();
+        drop(event_loop);
+        assert!(!folder.path().join("socket").exists());
+    });
 }
