@@ -62,7 +62,11 @@ impl Acceptor {
 
     fn end_hand_over(&mut self) {
         for queue in self.routes.drain(..).flat_map(|route| route.queues) {
-            self.connections_cut += std::iter::from_fn(|| queue.pop()).count();
+            while let Some(arrival) = queue.pop() {
+                // A reset, so that the client does not take the cut for an empty answer.
+                let _ = arrival.socket.set_linger(Some(Duration::ZERO));
+                self.connections_cut += 1;
+            }
         }
         self.shutdown.release_workers();
         self.hand_over = None;

@@ -23,7 +23,7 @@ through_both_waits!(
     a_handler_that_shuts_its_loop_down_takes_the_group_with_it,
     a_second_request_hastens_the_end_of_every_worker,
     a_shutdown_waits_until_a_busy_worker_has_taken_what_was_accepted_for_it,
-    connections_that_no_worker_has_room_for_are_reported_as_cut,
+    connections_that_no_worker_has_room_for_are_reset_and_reported_as_cut,
     a_failed_start_ends_the_group_with_its_error,
     a_listener_has_one_id_in_every_worker_even_after_a_failed_listen,
     handing_connections_over_allocates_on_no_loops_thread,
@@ -362,10 +362,15 @@ fn a_shutdown_waits_until_a_busy_worker_has_taken_what_was_accepted_for_it(build
     assert_eq!(running.thread.join().unwrap().unwrap().report(), Report::default());
 }
 
-fn connections_that_no_worker_has_room_for_are_reported_as_cut(builder: Builder) {
+fn connections_that_no_worker_has_room_for_are_reset_and_reported_as_cut(builder: Builder) {
     let (running, clients) =
         shut_down_behind_a_busy_worker(&builder.capacity(SMALL.connections(2)), 5);
     running.acceptor.wait_for_end(PATIENCE).unwrap();
+    // Wine cannot show a reset.
+    #[cfg(unix)]
+    for mut client in &clients[2..] {
+        assert_eq!(client.read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::ConnectionReset);
+    }
     drop(clients);
     assert_eq!(running.thread.join().unwrap().unwrap().report().connections_cut(), 3);
 }
@@ -428,7 +433,7 @@ fn handing_connections_over_allocates_on_no_loops_thread(builder: Builder) {
 
 #[cfg(unix)]
 #[test]
-fn a_group_serves_a_unix_socket() {
+fn a_group_serves_a_unix_socket_and_removes_its_file() {
     let path = std::env::temp_dir().join(format!("ioratio-group-{}", std::process::id()));
     let mut group = group(&Builder::new(), 2);
     group.listen(Endpoint::Unix(path.to_str().unwrap())).unwrap();
@@ -440,5 +445,5 @@ fn a_group_serves_a_unix_socket() {
         assert_eq!(number, [expected]);
     }
     running.end();
-    let _ = std::fs::remove_file(path);
+    assert!(!path.exists());
 }
