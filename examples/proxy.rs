@@ -4,7 +4,7 @@
 mod handler;
 
 use clap::Parser;
-use common::{Fatal, Server, ServerFlags};
+use common::{Fatal, Server, ServerFlags, inherit_or_listen};
 use handler::Proxy;
 use ioratio_std::{Accepted, Context, Endpoint, Error, Handler, Id, Resolver, Wrapper};
 use std::collections::HashSet;
@@ -12,6 +12,9 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+/// For scrapers of the metrics, the system's resolver and a rebuild of the selector.
+const SPARE_DESCRIPTORS: usize = 24;
 
 /// Relays TCP, with backpressure and half-close in both directions.
 #[derive(Parser)]
@@ -81,6 +84,32 @@ impl Wrapper for Reporting {
     }
 }
 
+/// How many more descriptors the process can open, counted up to `most`.
+#[cfg(unix)]
+fn free_descriptors(most: usize) -> usize {
+    let duplicate = || std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().ok();
+    Vec::from_iter(std::iter::from_fn(duplicate).take(most)).len()
+}
+
+/// Windows has no such limit.
+#[cfg(not(unix))]
+fn free_descriptors(most: usize) -> usize {
+    most
+}
+
+/// A client that was accepted with no descriptor left for its connect would have to be reset.
+fn clients_with_descriptors(wanted: usize, upstream: Endpoint) -> usize {
+    // A lookup takes two, until the connect takes its one.
+    let each = if matches!(upstream, Endpoint::Host(..)) { 3 } else { 2 };
+    let free = free_descriptors(wanted * each + SPARE_DESCRIPTORS);
+    let clients = (free.saturating_sub(SPARE_DESCRIPTORS) / each).max(1);
+    if clients < wanted {
+        let advice = "more will wait; raise `ulimit -n` to serve them";
+        let _ = writeln!(io::stderr(), "there are descriptors for {clients} clients, and {advice}");
+    }
+    clients
+}
+
 fn serve(flags: Flags) -> Result<(), Fatal> {
     let (mut server, clients) = (Server::new(&flags.server)?, flags.server.max_connections);
     server.connections = clients.saturating_mul(2);
@@ -92,7 +121,16 @@ fn serve(flags: Flags) -> Result<(), Fatal> {
     if let Some(file) = &flags.to_ca {
         proxy.options = common::tls::client(&mut server.builder, file, flags.to_name.as_deref())?;
     }
-    server.serve(Reporting { proxy, connecting: HashSet::new(), last_failure: None })
+    let reporting = Reporting { proxy, connecting: HashSet::new(), last_failure: None };
+    server.serve_on(
+        |_| reporting,
+        |reporting, cx, options| {
+            let address = inherit_or_listen(cx, flags.server.listen, options)?;
+            // Only now, when the loop and its listeners have theirs.
+            reporting.proxy.vacancies = clients_with_descriptors(clients, flags.to);
+            Ok(address)
+        },
+    )
 }
 
 fn main() -> ExitCode {

@@ -8,7 +8,7 @@ pub struct Proxy {
     /// For the connections upstream: to speak TLS there, for one.
     pub options: Options,
     /// How many more clients fit. One keeps its place until both of its connections are gone.
-    vacancies: usize,
+    pub vacancies: usize,
     paused_listener: Option<Id>,
 }
 

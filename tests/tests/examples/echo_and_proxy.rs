@@ -153,6 +153,24 @@ fn a_full_proxy_keeps_clients_waiting_and_a_dead_upstream_leaks_no_place() {
 }
 
 #[test]
+fn a_proxy_that_is_short_of_descriptors_keeps_clients_waiting() {
+    let echo = Server::start("echo", &[]);
+    // Whether the last descriptor goes to a client or to its connection upstream depends on the limit.
+    for (host, limit) in [("127.0.0.1", 64), ("127.0.0.1", 65), ("localhost", 64)] {
+        let proxy = Server::run(
+            Command::new("sh")
+                .args(["-c", &format!(r#"ulimit -n {limit} && exec "$@""#), "sh"])
+                .arg(example::path("proxy"))
+                .args(["--listen", "127.0.0.1:0", "--to"])
+                .arg(format!("{host}:{}", echo.address().port())),
+        );
+        for client in [(); 100].map(|()| connect(proxy.address())) {
+            assert_echoes_stream(&client, 100, 1);
+        }
+    }
+}
+
+#[test]
 fn a_proxy_takes_a_host_name() {
     let echo = Server::start("echo", &[]);
     let proxy = proxy_to(format!("localhost:{}", echo.address().port()), &[], &[]);
