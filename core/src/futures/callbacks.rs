@@ -105,10 +105,10 @@ impl Executor {
     fn on_change(
         &self,
         cx: &mut Context<Self>,
-        state: &State,
+        state: &mut State,
         change: Change,
     ) -> Result<(), Error> {
-        callback(self.runtime, cx, |scheduler, cx| {
+        let result = callback(self.runtime, cx, |scheduler, cx| {
             let mut tables = scheduler.tables.borrow_mut();
             let Some(index) = tables.sockets.find(state.socket) else { return Ok(()) };
             let directions: &[_] = match change {
@@ -130,7 +130,12 @@ impl Executor {
             drop(tables);
             scheduler.serve(cx, index, directions, self.polls_at_once);
             Ok(())
-        })
+        });
+        if let Ok(scheduler) = self.runtime.scheduler() {
+            let sockets = &mut scheduler.tables.borrow_mut().sockets;
+            state.is_told |= core::mem::take(&mut sockets.is_running_one_told);
+        }
+        result
     }
 
     /// Takes a connection of a listener that no future has opened.
@@ -269,7 +274,7 @@ impl Handler for Executor {
         if writable { self.on_change(cx, state, Change::Writable) } else { Ok(()) }
     }
 
-    fn on_close(&mut self, cx: &mut Context<Self>, id: Id, state: State, cause: Option<Error>) {
+    fn on_close(&mut self, cx: &mut Context<Self>, id: Id, mut state: State, cause: Option<Error>) {
         let has_lost = cx.channels().is_ok_and(|channels| channels.table().has_last_lost_output);
         if has_lost
             && !state.is_told
@@ -283,7 +288,7 @@ impl Handler for Executor {
                 None => scheduler.report_loss(cx, loss),
             }
         }
-        let _ = self.on_change(cx, &state, Change::Closed(cause));
+        let _ = self.on_change(cx, &mut state, Change::Closed(cause));
     }
 
     /// A listener has no close callback, so this is where the loss of one is told.

@@ -79,6 +79,8 @@ enum Phase {
 }
 
 pub(in crate::futures) struct Sockets {
+    /// A stream was dropped, knowing of its failure, in its own callback, which has its state.
+    pub is_running_one_told: bool,
     ids: Ids,
     slots: Slots<SocketSlot>,
     first_listener: Option<SocketIndex>,
@@ -89,7 +91,7 @@ pub(in crate::futures) struct Sockets {
 /// # For futures
 impl Sockets {
     pub fn new(ids: Ids, slots: Slots<SocketSlot>) -> Self {
-        Self { ids, slots, first_listener: None, has_changed: false }
+        Self { ids, slots, first_listener: None, has_changed: false, is_running_one_told: false }
     }
 
     /// Takes a slot for the stream that `open` gives the state to.
@@ -282,10 +284,11 @@ impl Sockets {
                 None => cx.end_input(id),
             };
             if is_last && slot.is_told {
-                let _ = cx.with_state(id, |_, state| state.is_told = true);
+                let noted = cx.with_state(id, |_, state| state.is_told = true);
+                self.is_running_one_told |= noted == Err(Error::Busy);
             }
         }
-        slot.is_half_dropped = true;
+        self.slot(index).is_half_dropped = true;
         if !is_last {
             return None;
         }
