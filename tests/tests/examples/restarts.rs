@@ -1,4 +1,4 @@
-//! `http` on a listener that it has inherited.
+//! `http` and `axum_server` on a listener that they have inherited.
 
 use crate::signals::{farewell, send};
 use rustix::process::Signal;
@@ -14,8 +14,8 @@ use support::net::{ANY_PORT, connect};
 
 const HELLO: &str = "Hello from ioratio\n";
 
-fn start_on(listener: &TcpListener, workers: &str) -> Server {
-    let mut command = Command::new(example::path("http"));
+fn start_on(program: &str, listener: &TcpListener, workers: &str) -> Server {
+    let mut command = Command::new(example::path(program));
     command.args(["--workers", workers, "--pool-kib", "256"]).stderr(Stdio::piped());
     Server::run(command.stdin(OwnedFd::from(listener.try_clone().unwrap())))
 }
@@ -31,7 +31,7 @@ fn ask(address: SocketAddr, count: usize) -> std::io::Result<()> {
                 return Err(std::io::ErrorKind::UnexpectedEof.into());
             }
         }
-        if answer.contains("Connection: close") {
+        if answer.to_lowercase().contains("connection: close") {
             break;
         }
     }
@@ -39,14 +39,24 @@ fn ask(address: SocketAddr, count: usize) -> std::io::Result<()> {
 }
 
 #[test]
-fn thirty_restarts_under_sixteen_clients_lose_no_request() {
+fn thirty_restarts_of_http_under_sixteen_clients_lose_no_request() {
+    restart_under_load("http");
+}
+
+#[test]
+#[cfg(feature = "async-crates")]
+fn thirty_restarts_of_axum_server_under_sixteen_clients_lose_no_request() {
+    restart_under_load("axum_server");
+}
+
+fn restart_under_load(program: &str) {
     for workers in ["2", "0"] {
         let listener = TcpListener::bind(ANY_PORT).unwrap();
         let address = listener.local_addr().unwrap();
         let (is_over, served, lost) =
             (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
         let mut farewells = Vec::new();
-        let mut server = start_on(&listener, workers);
+        let mut server = start_on(program, &listener, workers);
         thread::scope(|scope| {
             for requests in [1, 1, 1, 5].repeat(4) {
                 let (is_over, served, lost) = (&is_over, &served, &lost);
@@ -60,10 +70,10 @@ fn thirty_restarts_under_sixteen_clients_lose_no_request() {
                 let before = served.load(Relaxed);
                 eventually("clients are served", || served.load(Relaxed) > before + 32);
                 // The successor starts before the old one is told to go, or only after it has gone.
-                let successor = (restart % 2 == 0).then(|| start_on(&listener, workers));
+                let successor = (restart % 2 == 0).then(|| start_on(program, &listener, workers));
                 send(&server, Signal::TERM);
                 eventually("it has ended", || server.child.try_wait().unwrap().is_some());
-                let successor = successor.unwrap_or_else(|| start_on(&listener, workers));
+                let successor = successor.unwrap_or_else(|| start_on(program, &listener, workers));
                 farewells.push(farewell(std::mem::replace(&mut server, successor)));
             }
             is_over.store(true, Relaxed);
