@@ -5,7 +5,7 @@ mod handler;
 
 use clap::Parser;
 use common::{Fatal, Server, ServerFlags, inherit_or_listen};
-use handler::Proxy;
+use handler::{Proxy, Side};
 use ioratio_std::{Accepted, Context, Endpoint, Error, Handler, Id, Resolver, Wrapper};
 use std::collections::HashSet;
 use std::io::{self, Write};
@@ -60,27 +60,32 @@ impl Wrapper for Reporting {
         &mut self.proxy
     }
 
-    fn on_accept(&mut self, cx: &mut Context<Proxy>, client: Accepted) -> Result<Id, Error> {
-        self.proxy.on_accept(cx, client).inspect(|&upstream| _ = self.connecting.insert(upstream))
+    fn on_accept(&mut self, cx: &mut Context<Proxy>, client: Accepted) -> Result<Side, Error> {
+        self.proxy.on_accept(cx, client).inspect(|side| _ = self.connecting.insert(side.other))
     }
 
-    fn on_connect(&mut self, cx: &mut Context<Proxy>, id: Id, other: &mut Id) -> Result<(), Error> {
+    fn on_connect(
+        &mut self,
+        cx: &mut Context<Proxy>,
+        id: Id,
+        side: &mut Side,
+    ) -> Result<(), Error> {
         self.connecting.remove(&id);
         self.last_failure = None;
-        self.proxy.on_connect(cx, id, other)
+        self.proxy.on_connect(cx, id, side)
     }
 
-    fn on_close(&mut self, cx: &mut Context<Proxy>, id: Id, other: Id, cause: Option<Error>) {
+    fn on_close(&mut self, cx: &mut Context<Proxy>, id: Id, side: Side, cause: Option<Error>) {
         // If its client has gone first, the proxy itself gave the connect up.
         if self.connecting.remove(&id)
-            && cx.with_state(other, |_, _| ()).is_ok()
+            && cx.with_state(side.other, |_, _| ()).is_ok()
             && let Some(cause) = cause
             && self.last_failure.replace(cause) != Some(cause)
         {
             // Nobody may be reading, which is no reason to stop serving.
             let _ = writeln!(io::stderr(), "cannot connect upstream: {cause}");
         }
-        self.proxy.on_close(cx, id, other, cause);
+        self.proxy.on_close(cx, id, side, cause);
     }
 }
 

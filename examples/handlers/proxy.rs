@@ -28,7 +28,7 @@ impl Proxy {
 
 /// One connection of a pair.
 pub struct Side {
-    other: Id,
+    pub other: Id,
     is_client: bool,
     spoke_last: bool,
 }
