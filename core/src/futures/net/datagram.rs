@@ -10,7 +10,7 @@ use crate::futures::{Runtime, State};
 use core::future::poll_fn;
 use core::net::SocketAddr;
 
-/// A UDP socket. Dropping it closes it, and so does a shutdown.
+/// A UDP socket. Dropping it closes it, and so does a shutdown once its clients have gone.
 ///
 /// One future can send while another receives. A second send or a second receive at the same time
 /// is [`Error::Busy`].

@@ -189,11 +189,12 @@ impl<H: Handler> Context<'_, H> {
         self.channels()?.request(id, Request::EndOutput)
     }
 
-    /// Closes a connection once its output is delivered. The only
-    /// callback that it still gets is [`Handler::on_close`]. A listener closes at once.
+    /// Closes a connection once its output is delivered. The only callback that it still gets is
+    /// [`Handler::on_close`]. A listener closes at once.
     ///
     /// A socket whose peer keeps its end open stays until it has been silent for half a second,
     /// since closing with input on the way would reset the peer and could lose the last reply.
+    /// One that the loop connected does not wait out a download.
     pub fn close(&mut self, id: Id) -> Result<(), Error> {
         self.channels()?.close(id, None)
     }
