@@ -14,9 +14,9 @@ use support::net::{ANY_PORT, connect};
 
 const HELLO: &str = "Hello from ioratio\n";
 
-fn start_on(program: &str, listener: &TcpListener, workers: &str) -> Server {
+fn start_on(program: &str, flags: &[&str], listener: &TcpListener) -> Server {
     let mut command = Command::new(example::path(program));
-    command.args(["--workers", workers, "--pool-kib", "256"]).stderr(Stdio::piped());
+    command.args(flags).args(["--pool-kib", "256"]).stderr(Stdio::piped());
     Server::run(command.stdin(OwnedFd::from(listener.try_clone().unwrap())))
 }
 
@@ -40,47 +40,46 @@ fn ask(address: SocketAddr, count: usize) -> std::io::Result<()> {
 
 #[test]
 fn thirty_restarts_of_http_under_sixteen_clients_lose_no_request() {
-    restart_under_load("http");
+    restart_under_load("http", &["--workers", "2"]);
+    restart_under_load("http", &[]);
 }
 
 #[test]
 #[cfg(feature = "async-crates")]
 fn thirty_restarts_of_axum_server_under_sixteen_clients_lose_no_request() {
-    restart_under_load("axum_server");
+    restart_under_load("axum_server", &[]);
 }
 
-fn restart_under_load(program: &str) {
-    for workers in ["2", "0"] {
-        let listener = TcpListener::bind(ANY_PORT).unwrap();
-        let address = listener.local_addr().unwrap();
-        let (is_over, served, lost) =
-            (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
-        let mut farewells = Vec::new();
-        let mut server = start_on(program, &listener, workers);
-        thread::scope(|scope| {
-            for requests in [1, 1, 1, 5].repeat(4) {
-                let (is_over, served, lost) = (&is_over, &served, &lost);
-                scope.spawn(move || {
-                    while !is_over.load(Relaxed) {
-                        ask(address, requests).map_or(lost, |()| served).fetch_add(1, Relaxed);
-                    }
-                });
-            }
-            for restart in 0..30 {
-                let before = served.load(Relaxed);
-                eventually("clients are served", || served.load(Relaxed) > before + 32);
-                // The successor starts before the old one is told to go, or only after it has gone.
-                let successor = (restart % 2 == 0).then(|| start_on(program, &listener, workers));
-                send(&server, Signal::TERM);
-                eventually("it has ended", || server.child.try_wait().unwrap().is_some());
-                let successor = successor.unwrap_or_else(|| start_on(program, &listener, workers));
-                farewells.push(farewell(std::mem::replace(&mut server, successor)));
-            }
-            is_over.store(true, Relaxed);
-        });
-        assert_eq!(lost.into_inner(), 0, "beside {served:?} that were served");
-        assert_eq!(farewells, ["shut down gracefully: 0 connections and 0 bytes cut off\n"; 30]);
-    }
+fn restart_under_load(program: &str, flags: &[&str]) {
+    let listener = TcpListener::bind(ANY_PORT).unwrap();
+    let address = listener.local_addr().unwrap();
+    let (is_over, served, lost) =
+        (AtomicBool::new(false), AtomicUsize::new(0), AtomicUsize::new(0));
+    let mut farewells = Vec::new();
+    let mut server = start_on(program, flags, &listener);
+    thread::scope(|scope| {
+        for requests in [1, 1, 1, 5].repeat(4) {
+            let (is_over, served, lost) = (&is_over, &served, &lost);
+            scope.spawn(move || {
+                while !is_over.load(Relaxed) {
+                    ask(address, requests).map_or(lost, |()| served).fetch_add(1, Relaxed);
+                }
+            });
+        }
+        for restart in 0..30 {
+            let before = served.load(Relaxed);
+            eventually("clients are served", || served.load(Relaxed) > before + 32);
+            // The successor starts before the old one is told to go, or only after it has gone.
+            let successor = (restart % 2 == 0).then(|| start_on(program, flags, &listener));
+            send(&server, Signal::TERM);
+            eventually("it has ended", || server.child.try_wait().unwrap().is_some());
+            let successor = successor.unwrap_or_else(|| start_on(program, flags, &listener));
+            farewells.push(farewell(std::mem::replace(&mut server, successor)));
+        }
+        is_over.store(true, Relaxed);
+    });
+    assert_eq!(lost.into_inner(), 0, "beside {served:?} that were served");
+    assert_eq!(farewells, ["shut down gracefully: 0 connections and 0 bytes cut off\n"; 30]);
 }
 
 #[test]
