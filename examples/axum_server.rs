@@ -51,8 +51,6 @@ fn main() -> ExitCode {
         http.timer(Runtime::current()).header_read_timeout(patience.filter(|it| !it.is_zero()));
         // A client that ends its output behind the request still gets the response.
         http.half_close(true);
-        // A flush is a system call, so the responses to pipelined requests share one.
-        http.pipeline_flush(true);
         let router = router::router();
         let executor = Executor::new().serve(move |it| serve(http.clone(), router.clone(), it));
         Server::new(&server)?.serve(executor)

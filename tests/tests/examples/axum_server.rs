@@ -84,6 +84,18 @@ fn a_head_that_trickles_in_is_cut_off() {
     });
 }
 
+/// hyper's `pipeline_flush` would hold the response back until more input came.
+#[test]
+fn a_request_is_answered_whatever_follows_it_in_the_same_segment() {
+    let server = Server::start("axum_server", &[]);
+    for tail in ["\r\n", "GET / HT"] {
+        let (mut client, mut status) = (connect(server.address()), [0; 12]);
+        client.write_all(format!("GET / HTTP/1.1\r\nHost: a\r\n\r\n{tail}").as_bytes()).unwrap();
+        client.read_exact(&mut status).unwrap();
+        assert_eq!(&status, b"HTTP/1.1 200");
+    }
+}
+
 #[test]
 #[cfg(unix)]
 fn a_shutdown_closes_an_idle_connection_and_finishes_a_request_that_is_under_way() {
