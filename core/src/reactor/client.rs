@@ -43,7 +43,7 @@ impl Report {
         self.connections_cut
     }
 
-    /// How many bytes of their output were dropped.
+    /// How many bytes of their output were dropped, with those that the peer had not acknowledged.
     pub fn bytes_cut(&self) -> usize {
         self.bytes_cut
     }

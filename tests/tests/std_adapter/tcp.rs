@@ -173,7 +173,9 @@ fn the_timeout_of_a_shutdown_cuts_off_a_stalled_connection_and_reports_it(builde
 
     let mut received = Vec::new();
     assert_eq!(client.read_to_end(&mut received).unwrap_err().kind(), ErrorKind::ConnectionReset);
-    assert!(received.len() + report.bytes_cut() <= written);
+    // Bytes that had arrived but were not yet acknowledged count as cut too.
+    assert!(received.len() + queued <= written);
+    assert!((written - received.len()..=written).contains(&report.bytes_cut()), "{report:?}");
 }
 
 fn a_client_is_served_beside_tasks_that_never_end(builder: Builder) {
