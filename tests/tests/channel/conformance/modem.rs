@@ -229,9 +229,9 @@ impl Driver for Modem {
 }
 
 /// Beside another device, so that each call has to find its way to the modem.
-struct OnModem<S: Subject = Probe>(
-    EventLoop<S, BareMetal<Chip, (RawSources<1>, Modem)>, &'static Inbox<S::Task, 1>>,
-);
+type Board = BareMetal<Chip, (RawSources<1>, Modem)>;
+
+struct OnModem<S: Subject = Probe>(EventLoop<S, Board, &'static Inbox<S::Task, 1>>);
 
 impl<S: Subject> Platform for OnModem<S> {
     type Handler = S;

@@ -76,6 +76,7 @@ impl Write for Half {
 
 type Port = (Runner, Serial<&'static AsyncUart<256>>);
 type Pair = (Port, Port);
+type Board = BareMetal<Chip, (Pair, Pair)>;
 
 fn pair(names: [&'static str; 2]) -> Pair {
     let wires: [Rc<RefCell<Wire>>; 2] = Default::default();
@@ -88,7 +89,7 @@ fn pair(names: [&'static str; 2]) -> Pair {
 }
 
 struct OnUarts<S: Subject = Probe> {
-    event_loop: EventLoop<S, BareMetal<Chip, (Pair, Pair)>, &'static Inbox<S::Task, 1>>,
+    event_loop: EventLoop<S, Board, &'static Inbox<S::Task, 1>>,
     pairs_used: usize,
 }
 
