@@ -39,8 +39,8 @@ fn a_cancelled_future_delivers_what_it_wrote_and_resets_its_peer() {
             stream.write_all(b"first half").await.unwrap();
             std::future::pending::<()>().await;
         };
-        let handle = scene.begin(async { spawn(replying).unwrap() });
-        handle.take().unwrap().cancel();
+        let handle = scene.begin(async { spawn(replying) });
+        handle.take().unwrap().unwrap().cancel();
         scene.run_for(ms(1000));
         assert_eq!(client.outcome(), (10, Ending::Reset));
         assert_eq!((scene.closes(), scene.failures()), (vec![Some(Error::Cancelled)], vec![]));
