@@ -4,7 +4,8 @@
 //! Idle --begin--> Sending --drained--> Listening --reply, timeout or turnaround--> Idle
 //! ```
 
-use crate::rtu::{Echo, LONGEST_FRAME, Miss, ReplyFinder};
+use crate::doubt::Looks;
+use crate::rtu::{Echo, LONGEST_FRAME, Miss, ReplyFinder, SHORTEST_FRAME};
 use crate::settings::{BusOptions, Settings};
 use crate::shape::BROADCAST;
 use core::time::Duration;
@@ -24,9 +25,10 @@ pub struct Bus<'a> {
     /// When the last byte was on the line, in either direction.
     last_byte: Instant,
     pause_ends: Instant,
-    /// A bit for each unit whose write came back once, with nothing behind it for a whole timeout.
-    /// Its later writes do not wait for that again.
-    has_confirmed: [u8; 32],
+    /// A request has just had no echo. A cut line has none either, so that holds only until then.
+    no_echo_until: Instant,
+    /// Bytes heard since the last exchange ended.
+    heard_len: usize,
     finder: ReplyFinder,
 }
 
@@ -63,7 +65,8 @@ impl<'a> Bus<'a> {
             phase: Phase::Idle,
             last_byte: Instant::ZERO,
             pause_ends: Instant::ZERO,
-            has_confirmed: [0; 32],
+            no_echo_until: Instant::ZERO,
+            heard_len: 0,
             finder: ReplyFinder::new(),
         }
     }
@@ -88,8 +91,39 @@ impl<'a> Bus<'a> {
         self.finder.heard()
     }
 
+    /// The message of the reply among them. A broadcast's is empty.
+    pub fn reply(&self) -> &[u8] {
+        self.finder.reply().unwrap_or_default()
+    }
+
     pub fn has_noticed_echo(&self) -> bool {
         self.finder.echo == Echo::Noticed
+    }
+
+    pub fn looks_of_reply_to(&self, request: &[u8]) -> Looks {
+        Looks::of_reply_to(request, self.options.reply_lengths)
+    }
+
+    /// Whether an echo could be told from a reply that repeats its request.
+    pub fn knows_echo(&self, now: Instant) -> bool {
+        self.finder.echo != Echo::Unknown || now < self.no_echo_until
+    }
+
+    pub fn forget_echo(&mut self) {
+        self.finder.forget_echo();
+        self.no_echo_until = Instant::ZERO;
+    }
+
+    /// Whether a device could reply with this request's own bytes. The bus must be idle.
+    pub fn may_be_repeated(&mut self, request: &[u8]) -> bool {
+        self.finder.expect_reply_to(request, self.options.reply_lengths);
+        self.finder.may_be_repeated()
+    }
+
+    /// At the end of an exchange: whether a frame's worth has come since the last one's end that
+    /// was neither the echo nor the reply.
+    pub fn take_stray_frame(&mut self) -> bool {
+        core::mem::take(&mut self.heard_len) > self.finder.explained_len() + SHORTEST_FRAME
     }
 
     /// When the line will have been silent for long enough to send.
@@ -130,14 +164,17 @@ impl<'a> Bus<'a> {
 
     /// The port is lost. Returns whether a reply to the exchange under way may still come.
     pub fn abandon(&mut self) -> bool {
-        self.finder.forget_line();
-        self.has_confirmed = [0; 32];
+        // It may come back with another adapter.
+        self.forget_echo();
         core::mem::replace(&mut self.phase, Phase::Idle) != Phase::Idle && !self.is_broadcast()
     }
 
     /// A request has been written to the port.
     pub fn begin(&mut self, now: Instant, request: &[u8]) {
         self.finder.expect_reply_to(request, self.options.reply_lengths);
+        if now < self.no_echo_until {
+            self.finder.expect_no_echo();
+        }
         let earliest_end = after_times(now, &self.character, self.request().len());
         self.phase = Phase::Sending { earliest_end };
     }
@@ -155,9 +192,11 @@ impl<'a> Bus<'a> {
     /// Returns whether to [`poll`](Self::poll) now.
     pub fn hear(&mut self, now: Instant, bytes: &[u8]) -> bool {
         self.last_byte = now;
-        // On an idle bus too: a reply behind what was taken for one proves that to have been an echo.
-        self.finder.hear(bytes);
+        self.heard_len = self.heard_len.saturating_add(bytes.len());
         // A quick reply can be read before the port has said that the request is out.
+        if self.phase != Phase::Idle {
+            self.finder.hear(bytes);
+        }
         self.phase != Phase::Idle
     }
 
@@ -179,14 +218,7 @@ impl<'a> Bus<'a> {
             self.finder.hear_silence();
         }
         let [unit, _] = self.asked();
-        let (confirmed, bit) = (&mut self.has_confirmed[usize::from(unit / 8)], 1 << (unit % 8));
-        let is_confirmed =
-            (is_over || *confirmed & bit != 0) && self.finder.accept_lone_copy(is_silent);
-        if is_confirmed {
-            *confirmed |= bit;
-        }
-        let copy = is_confirmed.then(|| self.finder.request_message());
-        let outcome = match self.finder.reply().or(copy) {
+        let outcome = match self.finder.reply() {
             Some(reply) => {
                 self.pause_ends = after(self.last_byte, &self.options.pause);
                 Progress::Replied(reply)
@@ -195,7 +227,12 @@ impl<'a> Bus<'a> {
             None if !is_over => return Progress::Busy(deadline.min(silent_at)),
             None if matches!(self.phase, Phase::Sending { .. }) => return Progress::Stuck,
             None if unit == BROADCAST => Progress::Broadcast,
-            None => Progress::TimedOut(self.finder.miss()),
+            None => {
+                if self.finder.heard().len() < SHORTEST_FRAME {
+                    self.no_echo_until = after_times(now, &self.response_timeout, 2);
+                }
+                Progress::TimedOut(self.finder.miss())
+            }
         };
         self.phase = Phase::Idle;
         outcome

@@ -1,6 +1,7 @@
 //! Which devices have failed to answer, and when each may be asked again.
 
 use crate::bus::after_times;
+use crate::doubt::Doubt;
 use core::time::Duration;
 use ioratio_core::Instant;
 
@@ -14,6 +15,7 @@ pub struct Devices {
     /// The functions that those timeouts were for, each as its [`function_bit`].
     ignored_functions: [u8; 256],
     rests_until: [Instant; 256],
+    pub doubts: [Doubt; 256],
 }
 
 impl Devices {
@@ -22,11 +24,11 @@ impl Devices {
             timeouts_in_a_row: [0; 256],
             ignored_functions: [0; 256],
             rests_until: [Instant::ZERO; 256],
+            doubts: [Doubt::UNMET; 256],
         }
     }
 
-    /// The earliest time for its next request. The rest lets a late reply pass while nothing could
-    /// be mistaken for it.
+    /// The earliest time for its next request. The rest leaves the line to its late reply.
     pub fn rests_until(&self, unit: u8) -> Instant {
         self.rests_until[usize::from(unit)]
     }

@@ -48,7 +48,7 @@ pub enum Outcome {
     Exception,
     /// It was sent to all devices, and none replies.
     Broadcast,
-    /// Nothing came.
+    /// Nothing came, for it or for the gateway's own read in front of it.
     Timeout,
     /// Bytes came, but no frame with a right CRC.
     BadCrc,
@@ -56,6 +56,8 @@ pub enum Outcome {
     WrongReply,
     /// A reply of unknown length came, and its CRC is right at two lengths.
     UnknownEnd,
+    /// A reply came that may be a late one to an earlier request.
+    Doubtful,
     /// It was not sent, because its device is backed off.
     BackedOff,
     /// It was not sent, because it had waited too long.
@@ -78,6 +80,7 @@ impl Outcome {
         Self::BadCrc,
         Self::WrongReply,
         Self::UnknownEnd,
+        Self::Doubtful,
         Self::BackedOff,
         Self::Expired,
         Self::Jammed,
@@ -99,6 +102,7 @@ impl Outcome {
             Self::BadCrc => ("bad_crc", "bad CRC"),
             Self::WrongReply => ("wrong_reply", "the reply does not fit the request"),
             Self::UnknownEnd => ("unknown_end", "the reply has two possible ends; set its length"),
+            Self::Doubtful => ("doubtful", "the reply may be to an earlier request"),
             Self::BackedOff => ("backed_off", "not sent, the device is backed off"),
             Self::Expired => ("expired", "not sent, it waited too long for the bus"),
             Self::Jammed => ("jammed", "not sent, the line never falls silent"),
@@ -185,7 +189,7 @@ impl RateLimit {
     }
 }
 
-/// How often each unit's requests have ended in each way. It takes 12 KiB, and the counts wrap.
+/// How often each unit's requests have ended in each way. It takes 13 KiB, and the counts wrap.
 #[derive(Debug)]
 pub struct Counters([[u32; Outcome::ALL.len()]; 256]);
 

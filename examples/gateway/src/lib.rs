@@ -18,6 +18,7 @@ mod bus;
 #[cfg(feature = "futures")]
 mod caller;
 mod devices;
+mod doubt;
 mod events;
 mod handler;
 mod part;

@@ -8,7 +8,7 @@ use modbus_core::rtu::crc16;
 
 const CRC_LEN: usize = 2;
 /// A unit, a function and the CRC.
-const SHORTEST_FRAME: usize = 2 + CRC_LEN;
+pub const SHORTEST_FRAME: usize = 2 + CRC_LEN;
 pub const LONGEST_FRAME: usize = LONGEST_MESSAGE + CRC_LEN;
 /// How many glitches may follow a reply of unknown length.
 const MOST_GLITCHES: usize = 8;
@@ -73,8 +73,6 @@ enum RequestCopy {
 
 #[derive(PartialEq)]
 enum Search {
-    /// Before the first request, and once the port is lost.
-    Off,
     Running,
     /// As `Running`, but a frame has passed whose CRC is right at two lengths.
     Ambiguous,
@@ -98,7 +96,7 @@ impl ReplyFinder {
             heard: Vec::new(),
             start: 0,
             copy: RequestCopy::NotExpected,
-            search: Search::Off,
+            search: Search::Running,
         }
     }
 
@@ -116,10 +114,15 @@ impl ReplyFinder {
         self.copy = if is_expected { RequestCopy::Expected } else { RequestCopy::NotExpected };
     }
 
-    /// The port may come back with another adapter.
-    pub fn forget_line(&mut self) {
-        self.search = Search::Off;
-        if self.echo == Echo::Absent {
+    /// The line has just been silent after a request, so a copy of this one is no echo.
+    pub fn expect_no_echo(&mut self) {
+        if self.echo == Echo::Unknown && self.may_be_repeated() {
+            self.copy = RequestCopy::NotExpected;
+        }
+    }
+
+    pub fn forget_echo(&mut self) {
+        if self.echo != Echo::Declared {
             self.echo = Echo::Unknown;
         }
     }
@@ -167,29 +170,9 @@ impl ReplyFinder {
         }
     }
 
-    /// Takes a copy of the request that nothing has followed for the reply, as a write's reply is.
-    /// That is right unless the adapter has an echo which has never shown, and the device is absent.
-    pub fn accept_lone_copy(&mut self, is_silent: bool) -> bool {
-        let (RequestCopy::EndsAt(end), Echo::Unknown) = (self.copy, self.echo) else {
-            return false;
-        };
-        let (Some(start), behind) = (end.checked_sub(self.request.len()), self.heard_from(end))
-        else {
-            return false;
-        };
-        if self.shape.ends_by_silence() {
-            is_silent && self.end_by_silence(start) == Some(self.request.len())
-        } else {
-            // More could be the device's own reply, damaged.
-            behind.len() < SHORTEST_FRAME || behind.iter().all(|byte| is_glitch(&byte))
-        }
-    }
-
     /// Whether what has come so far may be the start of the reply.
     pub fn has_begun(&self) -> bool {
-        let may_be_reply =
-            self.echo == Echo::Unknown && matches!(self.copy, RequestCopy::EndsAt(_));
-        self.start < self.heard.len() || may_be_reply
+        self.start < self.heard.len()
     }
 
     /// The reply's message, once it is whole and checked.
@@ -198,9 +181,10 @@ impl ReplyFinder {
         self.heard.get(place.clone())
     }
 
-    /// The latest request's message.
-    pub fn request_message(&self) -> &[u8] {
-        self.request.split_last_chunk::<CRC_LEN>().map_or(&[], |(message, _)| message)
+    /// How many bytes the echo and the reply account for.
+    pub fn explained_len(&self) -> usize {
+        let has_echo = matches!(self.copy, RequestCopy::EndsAt(_));
+        usize::from(has_echo) * self.request.len() + self.reply().map_or(0, |it| it.len() + CRC_LEN)
     }
 
     pub fn miss(&self) -> Miss {
@@ -251,7 +235,7 @@ impl ReplyFinder {
     }
 
     /// Whether a device could reply with the request's own bytes.
-    fn may_be_repeated(&self) -> bool {
+    pub fn may_be_repeated(&self) -> bool {
         let is_whole = match self.judge(&self.request) {
             Verdict::Noise => false,
             Verdict::Incomplete => self.shape.ends_by_silence(),
@@ -268,11 +252,12 @@ impl ReplyFinder {
 
     fn found(&mut self, start: usize, frame_len: usize) {
         self.search = Search::Found(start..start + frame_len - CRC_LEN);
-        // With more than a glitch or two in front of the reply, that may have been a damaged echo.
+        // With more than glitches in front of the reply, that may have been a damaged echo.
+        let is_first = start <= 2 || self.heard.iter().take(start).all(|byte| is_glitch(&byte));
         match (self.copy, self.echo) {
             (RequestCopy::EndsAt(_), _) => self.notice_echo(),
-            (_, Echo::Unknown) if start <= 2 => self.echo = Echo::Absent,
-            (_, Echo::Noticed) if start <= 2 => self.echo = Echo::Unknown,
+            (_, Echo::Unknown) if is_first => self.echo = Echo::Absent,
+            (_, Echo::Noticed) if is_first => self.echo = Echo::Unknown,
             _ => {}
         }
     }

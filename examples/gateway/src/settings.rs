@@ -85,8 +85,8 @@ impl<'a> BusOptions<'a> {
         self
     }
 
-    /// Says that the adapter hands back what is sent. Otherwise that is learnt from the first
-    /// exchange that proves it.
+    /// Says that the adapter hands back what is sent. Otherwise the gateway finds out with a read,
+    /// before the first write.
     pub const fn adapter_echo(mut self, on: bool) -> Self {
         self.adapter_echo = on;
         self

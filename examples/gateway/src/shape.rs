@@ -73,6 +73,11 @@ impl Shape {
         Self { repeated: repeated.min(request.len()), rule }
     }
 
+    /// How many bytes of values a read is due.
+    pub fn byte_count(&self) -> Option<u8> {
+        if let Rule::Counted(count) = self.rule { count } else { None }
+    }
+
     pub fn ends_by_silence(&self) -> bool {
         self.rule == Rule::Unknown
     }

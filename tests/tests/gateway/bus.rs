@@ -40,7 +40,7 @@ fn noise_on_an_idle_line_is_dropped_and_starts_the_gap_again() {
 
 #[test]
 fn a_silent_device_gives_an_exception_at_the_timeout_and_no_retry() {
-    let mut rig = Rig::new();
+    let mut rig = Rig::new().warmed_up();
     let ([client], request) = (rig.clients(), write(9, 1, 2));
     client.send(&tcp(1, &request));
     let sent = rig.expect_request(&request).end;
@@ -70,7 +70,8 @@ fn a_late_reply_passes_before_its_device_is_asked_again() {
     rig.line.send_after(TIMEOUT + ms(150), &rtu(&reply(&first)));
     rig.expect_answer(&a, 1, &exception(&first, NO_RESPONSE));
     assert_eq!(rig.round_trip(&b, &read(2, 0, 1)).start, sent + TIMEOUT, "others need not wait");
-    assert_eq!(rig.serve(&second).start, sent + TIMEOUT * 2);
+    assert_eq!(rig.serve_probe(), sent + TIMEOUT * 2);
+    rig.serve(&second);
     rig.expect_answer(&a, 2, &reply(&second));
 }
 
@@ -95,7 +96,7 @@ fn a_line_that_never_falls_silent_gives_exceptions_and_then_recovers() {
     rig.expect_answer(&client, 1, &exception(&request, NO_RESPONSE));
     assert!(rig.expect_answer(&client, 2, &exception(&request, NO_RESPONSE)) < noise_ends);
     rig.sim.run_for(noise_ends - rig.sim.now());
-    rig.round_trip(&client, &request);
+    rig.round_trip_after_probe(&client, &request);
 }
 
 #[test]
@@ -112,7 +113,7 @@ fn a_missing_port_gives_an_exception_and_is_reopened_when_it_returns() {
     assert_eq!(rig.expect_answer(&a, 2, &exception(&request, NO_PATH)), lost + ms(3010));
     rig.line.plug_in();
     rig.sim.run_until(|_| rig.line.is_open());
-    assert_eq!(rig.round_trip(&a, &request).start, lost + ms(3250) + GAP);
+    assert_eq!(rig.round_trip_after_probe(&a, &request), lost + ms(3250) + GAP);
 }
 
 #[test]
@@ -127,7 +128,7 @@ fn a_reply_from_before_the_port_was_reopened_reaches_nobody() {
     rig.expect_answer(&client, 1, &exception(&first, NO_PATH));
     rig.sim.run_until(|_| rig.line.is_open());
     let late_reply = rig.sim.now() + ms(650);
-    assert!(rig.round_trip(&client, &read(1, 20, 1)).start > late_reply);
+    assert!(rig.round_trip_after_probe(&client, &read(1, 20, 1)) > late_reply);
 }
 
 #[test]

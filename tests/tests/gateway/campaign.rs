@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 const DEAD_UNIT: u8 = 4;
+const UNITS: usize = DEAD_UNIT as usize + 1;
 const OWN_FUNCTION: u8 = 0x41;
 
 struct Client {
@@ -31,6 +32,8 @@ struct Exchange {
     reply: Option<Vec<u8>>,
     /// The gateway may be unable to tell where that reply begins or ends.
     is_doubtful: bool,
+    /// When its device was asked two exchanges earlier. A miss since then leaves it in doubt.
+    previous_start: Instant,
     /// All that followed the request and its echo.
     line: Vec<u8>,
 }
@@ -39,7 +42,7 @@ struct Exchange {
 enum Echo {
     None,
     Declared,
-    /// The gateway is not told. The first exchange is a read, which proves it.
+    /// The gateway is not told.
     Undeclared,
 }
 
@@ -53,6 +56,9 @@ struct Run {
     /// What a healthy device says to each request. No two requests of a run are alike.
     replies: BTreeMap<Vec<u8>, Vec<u8>>,
     exchanges: BTreeMap<Vec<u8>, Exchange>,
+    /// When each unit's last two exchanges began, and its latest with no sure reply.
+    asked_at: [[Instant; 2]; UNITS],
+    missed_at: [Option<Instant>; UNITS],
     /// The request that is crossing the line.
     arriving: Vec<TimedByte>,
     /// The bytes that the gateway has heard.
@@ -142,8 +148,8 @@ impl Run {
     /// What a device does with a request: the bytes it sends, and their message if they are right.
     fn draw_reply(&mut self, request: &[u8], may_damage: bool) -> (Vec<u8>, Option<Vec<u8>>) {
         let is_refused = self.random.one_in(10);
-        let message =
-            if is_refused { exception(request, 2) } else { self.replies[request].clone() };
+        let healthy = self.replies.get(request).cloned().unwrap_or_else(|| reply(request));
+        let message = if is_refused { exception(request, 2) } else { healthy };
         let mut frame = rtu(&message);
         let place = self.random.pick(0..=frame.len() - 1);
         let fate = self.random.pick(0..=14);
@@ -165,7 +171,7 @@ impl Run {
         self.arriving.extend(self.line.take_timed());
         let frame: Vec<u8> = self.arriving.iter().map(TimedByte::value).collect();
         let request = &frame[..frame.len().saturating_sub(2)];
-        if !self.replies.contains_key(request) || frame != rtu(request) {
+        if !(is_table_read(&frame) || self.replies.contains_key(request) && frame == rtu(request)) {
             return;
         }
         let (seed, bytes) = (self.seed, std::mem::take(&mut self.arriving));
@@ -215,11 +221,19 @@ impl Run {
             // By chance, two bytes of its data are the CRC of those in front.
             let has_two_ends =
                 reply[1] == OWN_FUNCTION && holds_another_frame(&line, request, Some(reply));
-            has_no_end || has_two_ends || has_false_start || meets_noise
+            // On a line that is not known yet, that is an echo with a zero behind it.
+            let looks_echoed = rtu(reply) == [&frame[..], &[0]].concat();
+            has_no_end || has_two_ends || looks_echoed || has_false_start || meets_noise
         });
-        let exchange = Exchange { start, end, reply, is_doubtful, line };
+        let unit = usize::from(request[0]);
+        if reply.is_none() || is_doubtful {
+            self.missed_at[unit] = Some(start);
+        }
+        let [previous_start, latest_start] = self.asked_at[unit];
+        self.asked_at[unit] = [latest_start, start];
+        let exchange = Exchange { start, end, reply, is_doubtful, previous_start, line };
         let earlier = self.exchanges.insert(request.to_vec(), exchange);
-        assert!(earlier.is_none(), "seed {seed}: a request was sent twice");
+        assert!(earlier.is_none() || is_table_read(&frame), "seed {seed}: it was sent twice");
     }
 
     fn play_clients(&mut self, now: Instant, tally: &mut Tally) {
@@ -236,10 +250,14 @@ impl Run {
                 let exchange = self.exchanges.get(&request);
                 let reply = exchange.and_then(|it| it.reply.as_ref());
                 let is_refusal = answer == exception(&request, NO_RESPONSE);
+                let is_beside_a_miss = exchange.is_some_and(|it| {
+                    self.missed_at[usize::from(request[0])] >= Some(it.previous_start)
+                });
                 let kind = match reply {
                     Some(reply) if answer == *reply => "the device's reply",
                     None if is_refusal => "0x0B for no reply",
                     Some(_) if is_refusal && exchange.unwrap().is_doubtful => "0x0B for a doubt",
+                    Some(_) if is_refusal && is_beside_a_miss => "0x0B for a reply that is owed",
                     _ => panic!(
                         "seed {seed}: {answer:02X?} for {request:02X?}, not {reply:02X?}, in {:02X?}",
                         exchange.map(|it| &it.line)
@@ -247,7 +265,10 @@ impl Run {
                 };
                 *tally.entry(kind).or_default() += 1;
 
-                if let Some(&Exchange { start, end, reply: None, .. }) = exchange {
+                // A read on the line may have been the gateway's own, in front of another request.
+                if let Some(&Exchange { start, end, reply: None, .. }) = exchange
+                    && !is_table_read(&rtu(&request))
+                {
                     assert!(now >= end + TIMEOUT, "seed {seed}: an early timeout");
                     let was_silent = self.heard.last().is_none_or(|byte| byte.end() < start);
                     if was_silent && self.has_perfect_network {
@@ -281,11 +302,7 @@ fn run(seed: u64, tally: &mut Tally) {
     // A short write would put a gap inside a frame, which no real port does.
     let setup = SETUP.seed(seed).faults(faults.short_writes(false));
     let options = OPTIONS.adapter_echo(echo == Echo::Declared);
-    let mut rig = Rig::build(setup, SETTINGS, |gateway| gateway.with_options(options));
-    if echo != Echo::Declared {
-        show_whether_it_echoes(&mut rig, echo);
-    }
-    let Rig { mut sim, line } = rig;
+    let Rig { mut sim, line, .. } = Rig::build(setup, SETTINGS, |it| it.with_options(options));
     let mut run = Run {
         seed,
         random: Random::new(seed),
@@ -295,6 +312,8 @@ fn run(seed: u64, tally: &mut Tally) {
         clients: Vec::new(),
         replies: BTreeMap::new(),
         exchanges: BTreeMap::new(),
+        asked_at: [[Instant::ZERO; 2]; UNITS],
+        missed_at: [None; UNITS],
         arriving: Vec::new(),
         heard: Vec::new(),
         busy_until: Instant::ZERO,
@@ -315,23 +334,6 @@ fn run(seed: u64, tally: &mut Tally) {
         let is_live = !has_vanished && !peer.was_cut_short();
         assert!(!is_live || unanswered.is_empty(), "seed {seed}: no answer to {unanswered:?}");
     }
-}
-
-/// One clean read. Before it, nothing can tell a write's echo from its confirmation.
-fn show_whether_it_echoes(rig: &mut Rig, echo: Echo) {
-    let request = read(100, 0, 1);
-    // The network's faults may cut a client short before it has asked.
-    while rig.line.available() < 8 {
-        let client = rig.sim.connect(ADDRESS);
-        client.send(&tcp(0, &request));
-        client.end_output();
-        rig.sim.run_until(|_| rig.line.available() > 0 || client.is_finished());
-        rig.sim.run_for(ms(20));
-    }
-    let heard = rig.line.take();
-    let echoed = if echo == Echo::None { &[][..] } else { &heard };
-    rig.say(&[echoed, &rtu(&reply(&request))].concat());
-    rig.sim.run_for(ms(20));
 }
 
 #[test]

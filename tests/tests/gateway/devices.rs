@@ -7,7 +7,9 @@ use ioratio_std::sim::Peer;
 
 #[track_caller]
 fn ignore(rig: &mut Rig, client: &Peer, request: &[u8]) {
-    assert_eq!(rig.answer_to(client, request, &[]), exception(request, NO_RESPONSE));
+    client.send(&tcp(1, request));
+    rig.expect_answer(client, 1, &exception(request, NO_RESPONSE));
+    assert!(!rig.line.take().is_empty(), "the device was not asked");
 }
 
 #[test]
@@ -16,9 +18,11 @@ fn a_request_is_retried_as_often_as_set() {
     let ([client], request) = (rig.clients(), read(1, 0, 1));
     client.send(&[tcp(1, &request), tcp(2, &request)].concat());
     rig.expect_request(&request);
+    rig.serve_probe();
     rig.serve(&request);
     rig.expect_answer(&client, 1, &reply(&request));
     rig.expect_request(&request);
+    rig.serve_probe();
     let sent = rig.expect_request(&request).end;
     assert_eq!(rig.expect_answer(&client, 2, &exception(&request, NO_RESPONSE)), sent + TIMEOUT);
 }
@@ -30,7 +34,7 @@ fn a_device_that_keeps_failing_is_backed_off_until_it_answers() {
     let failure = exception(&request, NO_RESPONSE);
     for rest in [1, 1, 4, 8, 16, 16] {
         client.send(&tcp(1, &request));
-        rig.expect_request(&request);
+        rig.next_frame();
         let timed_out = rig.expect_answer(&client, 1, &failure);
         if rest > 1 {
             rig.sim.run_for(TIMEOUT * rest - ms(1));
@@ -39,11 +43,18 @@ fn a_device_that_keeps_failing_is_backed_off_until_it_answers() {
             rig.sim.run_for(ms(1));
         }
     }
-    rig.round_trip(&client, &request);
+    client.send(&tcp(2, &request));
+    rig.sim.run_until(|_| {
+        if rig.line.available() == 8 {
+            rig.line.send(&rtu(&reply(&rig.line.take()[..6])));
+        }
+        client.available() > 0
+    });
+    rig.expect_answer(&client, 2, &reply(&request));
     client.send(&tcp(3, &request));
     rig.expect_request(&request);
     rig.expect_answer(&client, 3, &failure);
-    rig.round_trip(&client, &request);
+    rig.round_trip_after_probe(&client, &request);
 }
 
 #[test]
@@ -83,14 +94,19 @@ fn backing_off_does_not_cut_the_retries_short() {
     let ([client], request) = (rig.clients(), read(9, 0, 1));
     client.send(&tcp(1, &request));
     rig.expect_answer(&client, 1, &exception(&request, NO_RESPONSE));
-    assert_eq!(rig.line.take(), rtu(&request).repeat(6));
+    assert_eq!(rig.line.take().len(), rtu(&request).len() * 6);
 }
 
 #[test]
 fn one_ignored_function_does_not_back_off_the_others() {
     let mut rig = Rig::new();
     let [curious, reader] = rig.clients();
-    (0..3).for_each(|_| ignore(&mut rig, &curious, &[1, 0x11]));
+    for _ in 0..3 {
+        assert_eq!(rig.answer_to(&curious, &[1, 0x11], &[]), [1, 0x91, NO_RESPONSE]);
+    }
+    curious.send(&tcp(2, &[1, 0x11]));
+    rig.expect_answer(&curious, 2, &[1, 0x91, NO_RESPONSE]);
+    assert_eq!(rig.line.available(), 0);
     rig.round_trip(&reader, &read(1, 0, 1));
 }
 
@@ -104,7 +120,8 @@ fn a_device_is_backed_off_for_the_functions_that_it_has_ignored_and_no_others() 
     client.send(&tcp(2, &reading));
     rig.expect_answer(&client, 2, &exception(&reading, NO_RESPONSE));
     assert_eq!(rig.line.available(), 0);
-    rig.round_trip(&client, &write(1, 0, 0));
+    let writing = write(1, 0, 0);
+    assert_eq!(rig.answer_to(&client, &writing, &[&rtu(&writing)]), writing);
     rig.round_trip(&client, &reading);
 }
 
@@ -114,5 +131,6 @@ fn with_backing_off_turned_off_every_request_is_sent() {
     let ([client], request) = (rig.clients(), read(1, 0, 1));
     (0..6).for_each(|_| ignore(&mut rig, &client, &request));
     let timed_out = rig.sim.now();
-    assert_eq!(rig.round_trip(&client, &request).start, timed_out + TIMEOUT);
+    client.send(&tcp(1, &request));
+    assert_eq!(rig.serve_probe(), timed_out + TIMEOUT);
 }

@@ -11,6 +11,7 @@ const ECHOING: BusOptions = OPTIONS.adapter_echo(true).back_off(false);
 #[track_caller]
 fn assert_only_the_device_is_heard(rig: &mut Rig, client: &Peer, request: &[u8], reply: &[u8]) {
     let (echo, refusal) = (rtu(request), exception(request, 2));
+    rig.echoes = true;
     assert_eq!(rig.answer_to(client, request, &[&echo, &rtu(reply)]), reply);
     assert_eq!(rig.answer_to(client, request, &[&[echo.clone(), rtu(&refusal)].concat()]), refusal);
     for glitch in [&[][..], &[0]] {
@@ -50,6 +51,7 @@ fn a_first_write_that_is_refused_behind_its_echo_reports_the_refusal() {
     let mut rig = Rig::new();
     let ([client], request) = (rig.clients(), write(1, 2, 3));
     let refusal = exception(&request, 2);
+    rig.echoes = true;
     assert_eq!(rig.answer_to(&client, &request, &[&rtu(&request), &[], &rtu(&refusal)]), refusal);
 }
 
@@ -94,28 +96,59 @@ fn a_damaged_echo_is_not_taken_for_the_lack_of_one() {
 }
 
 #[test]
-fn with_no_echo_only_the_first_write_to_a_unit_waits_and_none_after_a_read() {
-    let mut rig = Rig::new();
-    let [client] = rig.clients();
-    for (request, waits) in [
-        (write(1, 0, 0), true),
-        (write(1, 0, 1), false),
-        (write(2, 0, 0), true),
-        (read(1, 0, 1), false),
-        (write(3, 0, 0), false),
-    ] {
-        let replied = rig.round_trip(&client, &request).end;
-        assert_eq!(rig.sim.now() > replied, waits, "{request:?}");
+fn on_an_echoing_line_no_write_to_an_absent_unit_is_confirmed() {
+    for (request, _) in public_exchanges(9, 1, &[2, 3]) {
+        let mut rig = Rig::just_opened(SETUP, SETTINGS);
+        let [client] = rig.clients();
+        for _ in 0..20 {
+            client.send(&tcp(1, &request));
+            rig.sim.run_until(|_| {
+                rig.line.send(&rig.line.take());
+                client.available() > 0
+            });
+            assert_eq!(client.take(), tcp(1, &exception(&request, NO_RESPONSE)));
+            rig.sim.run_for(TIMEOUT * 16);
+        }
     }
 }
 
 #[test]
-fn a_device_that_comes_late_behind_an_unproved_echo_proves_it() {
-    let mut rig = Rig::new();
-    let ([client], request) = (rig.clients(), write(1, 2, 3));
-    let (echo, refusal) = (rtu(&request), exception(&request, 2));
-    // Nothing can tell this from a device on a line with no echo.
-    rig.answer_to(&client, &request, &[&echo]);
-    rig.answer_to(&client, &request, &[&echo, &echo]);
-    assert_eq!(rig.answer_to(&client, &request, &[&echo, &rtu(&refusal)]), refusal);
+fn with_no_echo_one_read_goes_before_the_first_write_and_none_waits_for_a_timeout() {
+    let mut rig = Rig::just_opened(SETUP, SETTINGS);
+    let ([client], request) = (rig.clients(), write(1, 7, 0));
+    client.send(&tcp(1, &request));
+    rig.serve(&read(1, 7, 1));
+    let replied = rig.serve(&request).end;
+    assert_eq!(rig.expect_answer(&client, 1, &request), replied);
+    assert_eq!(rig.round_trip(&client, &write(2, 0, 0)).end, rig.sim.now());
+}
+
+#[test]
+fn a_device_that_answers_no_read_has_its_first_write_confirmed() {
+    let mut rig = Rig::just_opened(SETUP, SETTINGS);
+    let ([client], request) = (rig.clients(), write(1, 7, 0));
+    client.send(&tcp(1, &request));
+    rig.expect_request(&read(1, 7, 1));
+    rig.serve(&request);
+    rig.expect_answer(&client, 1, &request);
+    rig.sim.run_for(TIMEOUT * 10);
+    rig.round_trip(&client, &request);
+}
+
+#[test]
+fn an_echo_is_looked_for_again_once_the_port_was_lost_or_the_line_was_cut() {
+    for loses_port in [true, false] {
+        let mut rig = if loses_port { Rig::new().warmed_up() } else { Rig::new() };
+        let ([client], request) = (rig.clients(), write(9, 2, 3));
+        if loses_port {
+            rig.line.unplug();
+            rig.line.plug_in();
+        } else {
+            rig.answer_to(&client, &read(1, 0, 1), &[]);
+        }
+        rig.sim.run_for(TIMEOUT * 3);
+        rig.echoes = true;
+        let answer = rig.answer_to(&client, &request, &[&rtu(&request)]);
+        assert_eq!(answer, exception(&request, NO_RESPONSE));
+    }
 }

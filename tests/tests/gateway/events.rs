@@ -67,6 +67,7 @@ fn each_way_to_end_is_counted_for_its_unit_and_each_fault_has_a_line() {
 fn backing_off_an_echo_and_a_lost_port_have_their_lines() {
     let (mut rig, log, _) = observed(OPTIONS);
     let ([client], request) = (rig.clients(), read(9, 0, 1));
+    rig.echoes = true;
     (0..3).for_each(|_| _ = rig.answer_to(&client, &request, &[&rtu(&request)]));
     rig.line.unplug();
     rig.sim.run_for(ms(5000));

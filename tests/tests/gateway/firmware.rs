@@ -2,7 +2,7 @@
 
 use crate::nameless_server;
 use crate::programs::{
-    EXAMPLES, Folder, Process, assert_mbpoll_reads_and_writes, mbpoll_patiently, pymodbus,
+    EXAMPLES, Folder, Process, assert_mbpoll_reads_and_writes, mbpoll, pymodbus,
 };
 use ioratio_std::TlsError;
 use rustix::process::{Pid, Signal, kill_process};
@@ -115,7 +115,7 @@ fn assert_no_reading_is_missing(name: &str, mut broker: Mosquitto, flags: &[&str
     firmware.log.try_iter().for_each(drop);
     broker.stop();
     (0..4).for_each(|_| firmware.wait_for_log("will try again"));
-    assert_eq!(mbpoll_patiently(firmware.address, "-a 2 -r 7", &[]), Ok(vec![2007]));
+    assert_eq!(mbpoll(firmware.address, "-a 2 -r 7", &[]), Ok(vec![2007]));
     firmware.frozen_while(|| {
         broker.restart();
         broker.wait_for_log("Sending SUBACK");

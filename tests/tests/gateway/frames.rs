@@ -32,9 +32,10 @@ pub fn write(unit: u8, address: u16, value: u16) -> Vec<u8> {
 
 /// What a healthy device says. Each of its registers holds its own address.
 pub fn reply(request: &[u8]) -> Vec<u8> {
-    let &[unit, 0x03, high, low, _, count] = request else { return request.to_vec() };
-    let values = (u16::from_be_bytes([high, low])..).take(count.into()).flat_map(u16::to_be_bytes);
-    [unit, 0x03, count * 2].into_iter().chain(values).collect()
+    let &[unit, function @ 1..=4, high, low, _, count] = request else { return request.to_vec() };
+    let len = if function <= 2 { count.div_ceil(8) } else { count * 2 };
+    let values = (u16::from_be_bytes([high, low])..).flat_map(u16::to_be_bytes).take(len.into());
+    [unit, function, len].into_iter().chain(values).collect()
 }
 
 /// A request for every public function with a length, and its reply. Both are made from `tag` as
@@ -71,6 +72,11 @@ pub fn public_exchanges(unit: u8, tag: u16, data: &[u8]) -> Vec<(Vec<u8>, Vec<u8
         (join(&[0x18, high, low], &[]), join(&[0x18, 0, len + 2, 0, words], data)),
         (join(&[0x2B, 0x0E, 1, 0], &[]), join(&[0x2B, 0x0E, 1, 1, 0, 0, 2], &two_objects)),
     ]
+}
+
+/// Whether this is a whole frame that reads a table, as the gateway's own requests do.
+pub fn is_table_read(frame: &[u8]) -> bool {
+    matches!(frame, [_, 1..=4, _, _, _, _, _, _]) && frame == rtu(&frame[..6])
 }
 
 pub fn exception(request: &[u8], code: u8) -> Vec<u8> {

@@ -9,6 +9,7 @@ mod events;
 #[cfg(all(target_os = "linux", feature = "tls"))]
 mod firmware;
 mod frames;
+mod late;
 #[cfg(all(target_os = "linux", feature = "tls"))]
 mod nameless_server;
 mod parts;
@@ -16,6 +17,7 @@ mod parts;
 mod programs;
 mod replies;
 mod rig;
+mod slow_devices;
 mod tls_records;
 #[cfg(target_os = "linux")]
 mod together;

@@ -43,7 +43,7 @@ impl Shared {
         let mut sim = SETUP.capacity(capacity).build(parts).unwrap();
         let line = sim.serial_line("bus");
         sim.context().part::<0, _>(|cx| cx.listen(ADDRESS)).unwrap();
-        sim.run_for(ms(100));
+        sim.run_for(ms(100) + TIMEOUT * SETTLING_TIMEOUTS);
         Self { sim, line }
     }
 

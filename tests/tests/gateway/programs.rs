@@ -55,6 +55,16 @@ pub fn plug_in(path: &str) -> File {
     far_end.into()
 }
 
+/// Replies as a healthy device to the gateway's own read in front of `request`, and then to that.
+#[track_caller]
+fn serve_first(mut device: &File, request: &[u8]) {
+    let mut probe = [0; 8];
+    device.read_exact(&mut probe).unwrap();
+    device.write_all(&rtu(&reply(&probe[..6]))).unwrap();
+    expect(device, &rtu(request));
+    device.write_all(&rtu(&reply(request))).unwrap();
+}
+
 #[track_caller]
 pub fn expect(mut source: impl Read, expected: &[u8]) {
     let mut bytes = vec![0; expected.len()];
@@ -103,14 +113,13 @@ fn reopens_a_port_that_vanishes(name: &str, flags: &[&str]) {
         client.write_all(&tcp(1, &request)).unwrap();
         expect(&client, &tcp(1, &exception(&request, NO_PATH)));
 
-        let mut device = plug_in(&port);
+        let device = plug_in(&port);
         log.find(|line| line.ends_with("is open")).unwrap();
         let settings = tcgetattr(&device).unwrap();
         assert_eq!(settings.output_speed(), 115_200);
         assert!(settings.control_modes.contains(ControlModes::CSTOPB));
         client.write_all(&tcp(2, &request)).unwrap();
-        expect(&device, &rtu(&request));
-        device.write_all(&rtu(&reply(&request))).unwrap();
+        serve_first(&device, &request);
         expect(&client, &tcp(2, &reply(&request)));
 
         fs::remove_file(&port).unwrap();
@@ -136,7 +145,7 @@ fn the_program_reopens_a_port_that_vanishes_through_the_portable_wait() {
 fn a_second_gateway_says_that_the_port_is_locked_and_waits_for_it() {
     let folder = Folder::new("second");
     let port = folder.path("port");
-    let mut device = plug_in(&port);
+    let device = plug_in(&port);
     let start = || start_logging(&["--serial", &port, "--response-timeout-ms", "100000"]);
     let (first, mut log) = start();
     assert!(log.next().unwrap().unwrap().ends_with("is open"));
@@ -152,8 +161,7 @@ fn a_second_gateway_says_that_the_port_is_locked_and_waits_for_it() {
     drop(first);
     assert!(log.next().unwrap().unwrap().ends_with("is open"));
     client.write_all(&tcp(2, &request)).unwrap();
-    expect(&device, &rtu(&request));
-    device.write_all(&rtu(&reply(&request))).unwrap();
+    serve_first(&device, &request);
     expect(&client, &tcp(2, &reply(&request)));
 }
 
@@ -189,6 +197,9 @@ fn a_trace_that_nobody_reads_does_not_stop_the_bus() {
     let (server, mut log) = start_logging(&flags);
     assert!(log.next().unwrap().unwrap().ends_with("is open"));
     let (mut client, request) = (connect(server.address()), read(1, 0, 125));
+    client.write_all(&tcp(1, &request)).unwrap();
+    serve_first(&device, &request);
+    expect(&client, &tcp(1, &reply(&request)));
     // Twice what a pipe holds. They are pipelined, and all are served.
     client.write_all(&tcp(1, &request).repeat(200)).unwrap();
     for _ in 0..200 {
@@ -211,7 +222,7 @@ pub fn pymodbus(folder: &Folder) -> (String, Process, Server) {
 }
 
 /// Runs mbpoll once. Returns the values that it read, or its complaint.
-fn mbpoll(gateway: SocketAddr, flags: &str, values: &[u16]) -> Result<Vec<u16>, String> {
+pub fn mbpoll(gateway: SocketAddr, flags: &str, values: &[u16]) -> Result<Vec<u16>, String> {
     let output = Command::new("mbpoll")
         .args(["-1", "-0", "-q", "-o", "10", "-p", &gateway.port().to_string()])
         .args(flags.split(' '))
@@ -226,22 +237,8 @@ fn mbpoll(gateway: SocketAddr, flags: &str, values: &[u16]) -> Result<Vec<u16>, 
     Ok(text.lines().filter_map(|line| line.split_once("]:")?.1.trim().parse().ok()).collect())
 }
 
-/// Like [`mbpoll`], for a device that is there. On a busy machine it can miss the timeout.
-pub fn mbpoll_patiently(
-    gateway: SocketAddr,
-    flags: &str,
-    values: &[u16],
-) -> Result<Vec<u16>, String> {
-    let mut result = Ok(Vec::new());
-    eventually("the device answers in time", || {
-        result = mbpoll(gateway, flags, values);
-        !result.as_ref().is_err_and(|error| error.contains("Target device failed to respond"))
-    });
-    result
-}
-
 pub fn assert_mbpoll_reads_and_writes(gateway: SocketAddr) {
-    let ask = |flags, values: &[u16]| mbpoll_patiently(gateway, flags, values);
+    let ask = |flags, values: &[u16]| mbpoll(gateway, flags, values);
     assert_eq!(ask("-a 1 -r 0 -c 125", &[]), Ok((1000..1125).collect()));
     assert_eq!(ask("-a 2 -r 7 -c 2", &[]), Ok(vec![2007, 2008]));
 
@@ -258,22 +255,12 @@ pub fn assert_mbpoll_reads_and_writes(gateway: SocketAddr) {
     assert!(silent.contains("Target device failed to respond"), "{silent}");
 
     let clients: [TcpStream; 4] = [(); 4].map(|()| connect(gateway));
-    eventually("four clients at once get their own registers", || {
-        let requests = [0, 1, 2, 3].map(|n| read(2, n * 125, 125));
-        for (mut client, request) in clients.iter().zip(&requests) {
-            client.write_all(&tcp(1, request)).unwrap();
-        }
-        let answered = (0..).zip(&clients).filter(|&(n, mut client)| {
-            let mut header = [0; 6];
-            client.read_exact(&mut header).unwrap();
-            let mut message = vec![0; header[5].into()];
-            client.read_exact(&mut message).unwrap();
-            let is_late = message == exception(&requests[0], NO_RESPONSE);
-            assert!(is_late || message == reply(&read(2, 2000 + n * 125, 125)), "{message:?}");
-            !is_late
-        });
-        answered.count() == 4
-    });
+    for (n, mut client) in (0..).zip(&clients) {
+        client.write_all(&tcp(1, &read(2, n * 125, 125))).unwrap();
+    }
+    for (n, client) in (0..).zip(&clients) {
+        expect(client, &tcp(1, &reply(&read(2, 2000 + n * 125, 125))));
+    }
 }
 
 #[test]

@@ -27,13 +27,13 @@ fn a_wrong_reply_is_dropped_and_the_timeout_runs_on() {
         (&reading, rtu(&reply(&reading))[..6].to_vec()),
         (&writing, rtu(&write(1, 3, 5))),
     ] {
-        let mut rig = Rig::new();
+        let mut rig = Rig::new().warmed_up();
         let [client] = rig.clients();
         client.send(&tcp(1, request));
         let sent = rig.expect_request(request).end;
         rig.say(&wrong);
         assert_eq!(rig.expect_answer(&client, 1, &exception(request, NO_RESPONSE)), sent + TIMEOUT);
-        rig.round_trip(&client, request);
+        rig.round_trip_after_probe(&client, request);
     }
 }
 
@@ -82,7 +82,7 @@ fn a_known_function_ends_by_its_length_and_an_unknown_one_by_silence() {
         (&[1, 0x2B, 0x0D, 1], &[1, 0x2B, 0x0D, 7, 7], LATENCY),
         (&[1, 0x64], &longest, LATENCY),
     ] {
-        let mut rig = Rig::new();
+        let mut rig = Rig::new().warmed_up();
         let [client] = rig.clients();
         client.send(&tcp(1, request));
         rig.expect_request(request);

@@ -7,7 +7,7 @@ mod http;
 #[path = "../../../examples/handlers/proxy.rs"]
 mod proxy;
 
-use crate::programs::{Folder, mbpoll_patiently, pymodbus};
+use crate::programs::{Folder, mbpoll, pymodbus};
 use ioratio_gateway::{Gateway, Settings, Tables};
 use ioratio_std::{
     Accepted, BlockingPool, Builder, Capacity, Context, Error, Handle, Handler, Id, Options,
@@ -85,7 +85,8 @@ fn one_parts_panic_full_share_and_shutdown_leave_the_others_serving() {
     let folder = Folder::new("together");
     let (bus, _wire, _devices) = pymodbus(&folder);
     let mut tables = Tables::<16>::new();
-    let gateway = Gateway::new(Settings::new(SerialPort::new(&bus, 19_200)), &mut tables);
+    let settings = Settings::new(SerialPort::new(&bus, 19_200));
+    let gateway = Gateway::new(Settings { response_timeout: PATIENCE, ..settings }, &mut tables);
     // The proxy stands in front of the HTTP server, and has to know its address first.
     let web_socket = TcpListener::bind(ANY_PORT).unwrap();
     let web = web_socket.local_addr().unwrap();
@@ -112,7 +113,7 @@ fn one_parts_panic_full_share_and_shutdown_leave_the_others_serving() {
         let assert_others_serve = || {
             assert_eq!(curl(web, "/sleep/10"), "Slept\n");
             assert_eq!(curl(proxy, "/"), "Hello from ioratio\n");
-            assert_eq!(mbpoll_patiently(modbus, "-a 2 -r 7 -c 2", &[]), Ok(vec![2007, 2008]));
+            assert_eq!(mbpoll(modbus, "-a 2 -r 7 -c 2", &[]), Ok(vec![2007, 2008]));
         };
         assert_eq!(socat(echo, "hello"), "hello");
         assert_others_serve();

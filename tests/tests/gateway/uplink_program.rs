@@ -48,7 +48,7 @@ fn readings_reach_a_subscriber_over_tls_beside_mbpoll_and_outlive_the_broker() {
     let mut gateway = Server::start("gateway", flags.as_flattened());
     let metrics = metrics_address(&mut gateway);
     let assert_serves_mbpoll =
-        || assert_eq!(mbpoll_patiently(gateway.address(), "-a 2 -r 7", &[]), Ok(vec![2007]));
+        || assert_eq!(mbpoll(gateway.address(), "-a 2 -r 7", &[]), Ok(vec![2007]));
     assert_eq!(subscriber.receive(), r#"ioratio/status {"online":true}"#);
     assert_serves_mbpoll();
     let mut received: BTreeSet<_> =

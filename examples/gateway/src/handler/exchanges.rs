@@ -2,6 +2,7 @@
 
 use super::Gateway;
 use crate::bus::{Progress, after_times};
+use crate::doubt::{Doubt, Looks, Purpose};
 use crate::events::{Event, Outcome};
 use crate::part::GatewayTask;
 use crate::queue::{Client, Entry, Stage};
@@ -9,6 +10,15 @@ use crate::rtu::{Miss, crc};
 use crate::shape::{BROADCAST, LAST_UNIT, is_diagnostic_read, is_read};
 use crate::tcp::{EXCEPTION_BIT, Exception};
 use ioratio_core::{Context, Error, Instant};
+
+/// What is on the bus: a client's request, or a read that goes before it.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange {
+    /// The unit and the function of the client's request.
+    asked: [u8; 2],
+    purpose: Purpose,
+    looks: Looks,
+}
 
 impl<Task: GatewayTask> Gateway<'_, Task> {
     /// Answers the request on the bus, if that exchange is over. If not, returns when to look again.
@@ -18,47 +28,74 @@ impl<Task: GatewayTask> Gateway<'_, Task> {
         now: Instant,
         heard_until: Instant,
     ) -> Option<Instant> {
-        let asked @ [unit, _] = self.bus.asked();
-        let entry = self.queue.on_bus();
-        let (outcome, answer) = match self.bus.poll(heard_until) {
+        let Exchange { asked: asked @ [unit, _], purpose, looks } = self.exchange?;
+        let ending = match self.bus.poll(heard_until) {
             Progress::Busy(until) => return Some(until),
             Progress::Stuck => {
                 let _ = self.port.id().map(|port| cx.abort(port, Error::TimedOut));
                 return Some(now);
             }
-            Progress::Idle if entry.is_none() => return None,
-            // Only the loss of the port leaves a request on an idle bus.
-            Progress::Idle => (Outcome::NoPort, Err(Exception::PathUnavailable)),
-            Progress::Broadcast => (Outcome::Broadcast, Ok(&[][..])),
-            Progress::Replied(reply) => {
-                self.devices.replied(unit);
-                let is_exception = matches!(reply, [_, EXCEPTION_BIT..=0xFF, ..]);
-                (if is_exception { Outcome::Exception } else { Outcome::Reply }, Ok(reply))
+            Progress::Idle => Outcome::NoPort,
+            Progress::Broadcast => Outcome::Broadcast,
+            Progress::Replied([_, EXCEPTION_BIT..=0xFF, ..]) => Outcome::Exception,
+            Progress::Replied(_) => Outcome::Reply,
+            Progress::TimedOut(Miss::Nothing) => Outcome::Timeout,
+            Progress::TimedOut(Miss::BadCrc) => Outcome::BadCrc,
+            Progress::TimedOut(Miss::WrongReply) => Outcome::WrongReply,
+            Progress::TimedOut(Miss::UnknownEnd) => Outcome::UnknownEnd,
+        };
+        self.exchange = None;
+        if self.bus.take_stray_frame() {
+            self.devices.doubts.iter_mut().for_each(Doubt::heard_stray_frame);
+        }
+
+        // With no outcome, the request keeps its place at the front of the line.
+        let doubt = &mut self.devices.doubts[usize::from(unit)];
+        let has_checked_echo = purpose == Purpose::EchoCheck && self.bus.knows_echo(now);
+        let outcome = match ending {
+            Outcome::Broadcast => Some(ending),
+            Outcome::Reply | Outcome::Exception => {
+                let is_its_own = doubt.answered(looks, purpose, ending == Outcome::Exception);
+                if !is_its_own && !self.bus.has_noticed_echo() {
+                    // A late reply can come in front of the echo.
+                    self.bus.forget_echo();
+                }
+                match purpose {
+                    Purpose::Probe => None,
+                    Purpose::EchoCheck => (!has_checked_echo).then_some(Outcome::BadCrc),
+                    Purpose::Client => {
+                        self.devices.replied(unit);
+                        let otherwise = (!looks.is_read()).then_some(Outcome::Doubtful);
+                        if is_its_own { Some(ending) } else { otherwise }
+                    }
+                }
             }
-            Progress::TimedOut(miss) => {
-                self.devices.rest(unit, after_times(now, &self.response_timeout, 1));
+            _ => {
+                doubt.unanswered(looks, purpose);
+                if ending != Outcome::NoPort {
+                    self.devices.rest(unit, after_times(now, &self.response_timeout, 1));
+                }
                 // A device whose reply has two possible ends is there.
-                if self.backs_off && !matches!(miss, Miss::UnknownEnd) {
+                let is_ignored = !matches!(ending, Outcome::NoPort | Outcome::UnknownEnd);
+                if self.backs_off && is_ignored && !has_checked_echo {
                     self.devices.ignored(asked);
                 }
-                let outcome = match miss {
-                    Miss::Nothing => Outcome::Timeout,
-                    Miss::BadCrc => Outcome::BadCrc,
-                    Miss::WrongReply => Outcome::WrongReply,
-                    Miss::UnknownEnd => Outcome::UnknownEnd,
-                };
-                (outcome, Err(Exception::NoResponse))
+                (!has_checked_echo).then_some(ending)
             }
         };
-        if let Some(entry) = entry {
+        if let Some(entry) = self.queue.on_bus() {
             let client = entry.client;
-            match answer {
-                Ok(message) => entry.answer(message),
-                Err(Exception::NoResponse) if entry.retries < self.retries => {
+            match outcome {
+                None => entry.stage = Stage::InLine,
+                Some(Outcome::Reply | Outcome::Exception | Outcome::Broadcast) => {
+                    entry.answer(self.bus.reply());
+                }
+                Some(Outcome::NoPort) => entry.fail(Exception::PathUnavailable),
+                Some(_) if entry.retries < self.retries => {
                     entry.retries += 1;
                     self.queue.line_up(Stage::OnBus, client);
                 }
-                Err(exception) => entry.fail(exception),
+                Some(_) => entry.fail(Exception::NoResponse),
             }
             self.deliver(cx, client);
         }
@@ -70,7 +107,7 @@ impl<Task: GatewayTask> Gateway<'_, Task> {
         if !core::mem::replace(&mut self.has_reported_echo, has_echo) && has_echo {
             self.reports.tell(now, Event::EchoNoticed);
         }
-        self.reports.ended(now, asked, outcome);
+        self.reports.ended(now, asked, outcome?);
         let backed_off_until = self.devices.backed_off_until(asked, &self.response_timeout);
         if let Some(until) = backed_off_until.filter(|&until| until > now) {
             self.reports.tell(now, Event::BackingOff { unit, until });
@@ -106,13 +143,31 @@ impl<Task: GatewayTask> Gateway<'_, Task> {
             return self.queue.in_line().map(ready_at).min();
         };
 
-        // A late reply that is still unread would be taken for the reply to this request.
         let send_at = self.bus.quiet_at().max(ready_at(entry));
+
+        let doubt = &mut self.devices.doubts[usize::from(entry.asked[0])];
+        let looks = self.bus.looks_of_reply_to(&entry.message);
+        if now < self.inherits_until {
+            doubt.inherit(looks);
+        }
+        let purpose = if doubt.holds_back(looks) {
+            Purpose::Probe
+        } else if !self.bus.knows_echo(now) && self.bus.may_be_repeated(&entry.message) {
+            Purpose::EchoCheck
+        } else {
+            Purpose::Client
+        };
+        let probe = doubt.probe(&entry.message);
+        let message = if purpose == Purpose::Client { &entry.message[..] } else { &probe };
+
+        // A frame that is still unread would be taken for the reply to this request.
         let jammed_at = self.bus.jammed_at(held_up_since);
         let is_clear = heard_until >= send_at;
-        if is_clear && cx.write(port, &[&entry.message, &crc(&entry.message)]).is_ok() {
+        if is_clear && cx.write(port, &[message, &crc(message)]).is_ok() {
             let _ = cx.watch_drain(port);
-            self.bus.begin(now, &entry.message);
+            self.bus.begin(now, message);
+            let looks = self.bus.looks_of_reply_to(message);
+            self.exchange = Some(Exchange { asked: entry.asked, purpose, looks });
             entry.stage = Stage::OnBus;
             self.reports.tell(now, Event::Sent(self.bus.request()));
             Some(now)

@@ -4,8 +4,10 @@
 mod clients;
 mod exchanges;
 
-use crate::bus::Bus;
+use self::exchanges::Exchange;
+use crate::bus::{Bus, after_times};
 use crate::devices::Devices;
+use crate::doubt::Doubt;
 use crate::events::{Counters, Event, Observer, Reports};
 use crate::part::{GatewayTask, Request};
 use crate::port::Port;
@@ -18,6 +20,9 @@ use ioratio_core::codec::Decoder;
 use ioratio_core::{
     Accepted, Context, Error, Failure, Handler, Id, Idle, Instant, LoopState, TimerId,
 };
+
+/// For this many response timeouts after the port opens, a reply to its last user is reckoned with.
+const INHERITED_TIMEOUTS: usize = 10;
 
 /// A gateway's memory, with room for `REQUESTS` at once. In a `static` it takes no flash.
 pub struct Tables<const REQUESTS: usize> {
@@ -53,6 +58,8 @@ pub struct Gateway<'a, Task = ()> {
     queue: Queue<'a>,
     devices: &'a mut Devices,
     bus: Bus<'a>,
+    exchange: Option<Exchange>,
+    inherits_until: Instant,
     port: Port<'a>,
     reports: Reports<'a>,
     response_timeout: Duration,
@@ -133,6 +140,8 @@ impl<'a, Task: GatewayTask> Gateway<'a, Task> {
             queue: Queue::new(&mut tables.entries),
             devices: &mut tables.devices,
             bus: Bus::new(&settings),
+            exchange: None,
+            inherits_until: Instant::ZERO,
             port: Port::new(&settings),
             reports: Reports::default(),
             response_timeout: settings.response_timeout,
@@ -233,6 +242,8 @@ impl<Task: GatewayTask> Handler for Gateway<'_, Task> {
         if self.port.opened(port) {
             self.bus.take_over(now);
         }
+        self.inherits_until = after_times(now, &self.response_timeout, INHERITED_TIMEOUTS);
+        self.devices.doubts.iter_mut().for_each(Doubt::port_opened);
         self.report_port(now, Ok(()));
         // A frame may be on the line right now.
         self.hear(cx, &[])?;
