@@ -4,10 +4,12 @@
 mod card;
 mod host;
 pub mod server;
+mod tap;
 
 pub use self::card::{Card, Radio};
 pub use self::host::Host;
 use self::server::Server;
+pub use self::tap::{KnownFault, Tap};
 use crate::chip::Chip;
 use ioratio_core::Instant;
 use ioratio_core::sim::Random;

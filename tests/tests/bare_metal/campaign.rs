@@ -1,7 +1,8 @@
 //! The example's echo and a client by name on smoltcp, over many seeds of a rough wire.
 //!
-//! `IORATIO_SEEDS` raises the number of seeds, and `IORATIO_SEED` runs one alone. Beyond the default
-//! number a few seeds fail, for a fault of smoltcp that `docs/bare-metal.md` describes.
+//! `IORATIO_SEEDS` raises the number of seeds, and `IORATIO_SEED` runs one alone. About one echo in
+//! 250 meets a fault of smoltcp. Which seeds do shifts with every frame that the board sends, so
+//! such a failure is expected by its cause, which the wire must show.
 
 #[path = "../../../examples/handlers/echo.rs"]
 mod echo;
@@ -13,11 +14,12 @@ use ioratio_core::sim::Random;
 use ioratio_core::{Config, Endpoint, EventLoop, Inbox, Storage, Timeouts};
 use ioratio_std::sim::for_each_seed;
 use smoltcp::socket::tcp::State;
+use std::collections::BTreeMap;
 use std::time::Duration;
 use support::chip::leak;
-use support::lan::{BOARD, Card, Faults, Host, Lan};
+use support::lan::{BOARD, Card, Faults, Host, Lan, Tap};
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 1000;
 const STEP: Duration = millis(50);
 
 fn faults(random: &mut Random, most_losses: usize) -> Faults {
@@ -64,9 +66,12 @@ impl Client {
 
 #[test]
 fn the_echo_returns_every_byte_and_gets_its_sockets_back_under_every_seed() {
+    let (mut runs, mut known_faults) = (0, BTreeMap::new());
     for_each_seed(SEEDS, |seed| {
         let (mut random, lan) = (Random::new(!seed), Lan::new(seed));
         lan.state().faults = faults(&mut random, 40);
+        let tap = Tap::new(&lan);
+        runs += 1;
         let mut network = Card::network::<6>(&lan);
         network.set_address(BOARD, 24, None).unwrap();
         // Losses in a row can outlast any timeout.
@@ -102,13 +107,19 @@ fn the_echo_returns_every_byte_and_gets_its_sockets_back_under_every_seed() {
             let ended = clients.iter_mut().zip(hosts).map(|(client, host)| client.step(step, host));
             ended.filter(|&has_ended| !has_ended).count() == 0
         });
-        for (host, client) in clients.iter().enumerate() {
-            let (state, got, len) =
-                (lan.host(host).socket().state(), client.received.len(), client.sent.len());
-            assert!(
-                is_done && client.received == client.sent,
-                "host {host}, {state}: {got} of {len}"
-            );
+        for (index, client) in clients.iter().enumerate() {
+            let (mut host, got, len) = (lan.host(index), client.received.len(), client.sent.len());
+            let state = host.socket().state();
+            assert!(client.sent.starts_with(&client.received), "host {index} got a wrong byte");
+            if host.socket().is_open() || got < len {
+                let fault = tap.fault_of(host.address);
+                assert!(fault.is_some(), "host {index}, {state}: {got} of {len}");
+                known_faults.extend(fault.map(|fault| (seed, fault)));
+            }
+        }
+        if !is_done {
+            assert!(known_faults.contains_key(&seed), "a client has not read its echo");
+            return;
         }
 
         lan.state().faults = Faults::default();
@@ -119,6 +130,8 @@ fn the_echo_returns_every_byte_and_gets_its_sockets_back_under_every_seed() {
         }
         assert_eq!(run(millis(100)), 6);
     });
+    println!("{known_faults:?}");
+    assert!(known_faults.len() <= 1 + runs / 100, "too many in {runs} runs");
 }
 
 #[test]
