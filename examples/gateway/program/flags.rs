@@ -4,11 +4,16 @@ use clap::{Args, Parser, ValueEnum, value_parser};
 use common::ServerFlags;
 use ioratio_gateway::{BusOptions, ReplyLength, Settings};
 use ioratio_std::{FlowControl, Parity, SerialPort, StopBits};
+use std::io;
+use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// Lets Modbus TCP clients share a Modbus RTU bus, and publishes its registers to an MQTT broker.
 #[derive(Parser)]
+#[command(name = "gateway", version)]
+#[command(mut_arg("listen", |flag| flag.value_parser(local_address)))]
+#[command(mut_arg("metrics", |flag| flag.value_parser(local_address)))]
 pub struct Flags {
     /// The serial port that the bus is on
     #[arg(long, value_name = "PATH")]
@@ -17,7 +22,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 19_200, value_parser = value_parser!(u32).range(1..))]
     baud: u32,
     /// Its parity
-    #[arg(long, default_value = "none")]
+    #[arg(long, default_value = "none", ignore_case = true)]
     parity: ParityFlag,
     /// Its stop bits; with no parity, strict devices want 2
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=2))]
@@ -148,12 +153,19 @@ fn reply_length(text: &str) -> Result<(u8, ReplyLength), &'static str> {
     parse().ok_or("expected a function from 1 to 127, a colon, and 0 to 252 or `counted`")
 }
 
+/// Of a name's addresses, one of IPv4 is taken first: many Modbus clients know no other.
+fn local_address(text: &str) -> io::Result<SocketAddr> {
+    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into())
+}
+
 fn host_and_port(text: &str) -> Result<(String, u16), &'static str> {
     let parse = || {
         let (host, port) = text.rsplit_once(':')?;
-        let host = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(host);
-        let is_host = !host.is_empty() && !host.contains(['/', ' ']);
-        Some((is_host.then(|| host.to_owned())?, port.parse().ok().filter(|&port| port > 0)?))
+        let host = match host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+            Some(ipv6) => ipv6.split('%').next()?.parse::<Ipv6Addr>().is_ok().then_some(ipv6),
+            None => (!host.is_empty() && !host.contains(['/', ' ', ':', '[', ']'])).then_some(host),
+        };
+        Some((host?.to_owned(), port.parse().ok().filter(|&port| port > 0)?))
     };
-    parse().ok_or("expected HOST:PORT")
+    parse().ok_or("expected HOST:PORT, with an IPv6 address in brackets, as in [::1]:1883")
 }

@@ -142,6 +142,16 @@ fn the_program_reopens_a_port_that_vanishes_through_the_portable_wait() {
 }
 
 #[test]
+fn the_flags_take_a_host_name_and_capitals_and_give_the_version() {
+    let flags = ["--listen", "localhost:0", "--metrics", "localhost:0", "--parity", "EVEN"];
+    let mut command = Command::new(example::path("gateway"));
+    let mut server = Server::run(command.args(flags).args(["--serial", "absent"]));
+    assert!(server.address().ip().is_loopback() && metrics_address(&mut server).ip().is_loopback());
+    let version = Command::new(example::path("gateway")).arg("--version").output().unwrap();
+    assert!(version.status.success() && version.stdout.starts_with(b"gateway "));
+}
+
+#[test]
 fn a_second_gateway_says_that_the_port_is_locked_and_waits_for_it() {
     let folder = Folder::new("second");
     let port = folder.path("port");
