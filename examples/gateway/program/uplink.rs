@@ -31,10 +31,12 @@ pub fn serve<'a>(
     let queue = vec![0; settings.queue_words(flags.mqtt_queue as usize)].leak();
     let uplink = Uplink::new(settings, &STATE, queue)?;
     let (host, port) = (host.clone(), *port);
+    let name =
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
     let executor = Executor::new().capacity(1).start_with(async move |runtime| {
         let broker = Tcp::with_options(runtime, Endpoint::Host(&host, port), options);
         let running = uplink.run(runtime, broker, |event, left_out| {
-            log.write(format_args!("uplink to {host}:{port}: {event}"), left_out);
+            log.write(format_args!("uplink to {name}: {event}"), left_out);
         });
         running.await;
     });

@@ -91,7 +91,8 @@ fn mbpoll_reaches_pymodbus_and_the_line_is_driven_only_for_requests() {
 /// A reading's number, and its age in milliseconds. Its registers are never written.
 fn reading(message: &str) -> (u32, u32) {
     let rest = message.strip_prefix(r#"ioratio/1/10 {"registers":[1010,1011],"sequence":"#);
-    let numbers = rest.and_then(|rest| rest.strip_suffix('}')?.split_once(r#","age_ms":"#));
+    let numbers =
+        rest.and_then(|rest| rest.split_once(r#","run":"#)?.0.split_once(r#","age_ms":"#));
     let (sequence, age) = numbers.expect(message);
     (sequence.parse().unwrap(), age.parse().unwrap())
 }
@@ -107,7 +108,7 @@ fn assert_no_reading_is_missing(name: &str, mut broker: Mosquitto, flags: &[&str
     // A broker that has no subscriber would confirm the readings and drop them.
     let mut subscriber = firmware.frozen_while(|| {
         broker.restart();
-        broker.subscribe("ioratio/1/#")
+        broker.subscribe("ioratio/1/+")
     });
     let mut seen = BTreeSet::from([reading(&subscriber.receive()).0]);
     assert_mbpoll_reads_and_writes(firmware.address);
@@ -121,7 +122,7 @@ fn assert_no_reading_is_missing(name: &str, mut broker: Mosquitto, flags: &[&str
         broker.wait_for_log("Sending SUBACK");
     });
     // Up to a reading that the new broker was sent fresh, which is behind all that had to wait.
-    broker.wait_for_log("ioratio/1/10");
+    broker.wait_for_log("'ioratio/1/10'");
     broker.publish("ioratio/1/mark", "restarted");
     let mut is_past_mark = false;
     loop {

@@ -7,6 +7,7 @@ use ioratio_gateway::{Gateway, Request, Tables};
 use ioratio_std::futures::Executor;
 use ioratio_std::sim::{Peer, SerialLine, Server, Simulation};
 use ioratio_std::{Capacity, Instant, Shutdown};
+use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
@@ -15,6 +16,9 @@ const POLLS: &[Poll] = &[Poll::new(1, 7, 2).unwrap()];
 const UPLINK: Settings = Settings::new(POLLS).every(Duration::from_millis(100));
 const DEAD_UNIT: u8 = 9;
 const NOT_AUTHORIZED: u8 = 0x87;
+const QUOTA_EXCEEDED: u8 = 0x97;
+const ONLINE: &str = r#"{"online":true}"#;
+const OFFLINE: &str = r#"{"online":false}"#;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mood {
@@ -25,6 +29,10 @@ enum Mood {
     /// It refuses the readings of unit 2.
     Strict,
     HangsUp,
+    /// It refuses every message for its quota, or each whose packet id is a multiple of this.
+    OverQuota(u8),
+    RefusesSubscriptions,
+    HangsUpOnSubscriptions,
 }
 
 struct Plant {
@@ -32,7 +40,9 @@ struct Plant {
     line: SerialLine,
     state: &'static State,
     log: Receiver<String>,
+    dead_unit: u8,
     broker: Option<Server>,
+    is_subscribed: bool,
     mood: Mood,
     /// The properties of its CONNACK.
     properties: Vec<u8>,
@@ -57,7 +67,21 @@ impl Plant {
         sim.context().part::<0, _>(|cx| cx.listen(ADDRESS)).unwrap();
         let (connection, connected_at, messages) = (None, Vec::new(), Vec::new());
         let (mood, properties) = (Mood::Healthy, Vec::new());
-        Self { sim, line, state, log, broker, mood, properties, connection, connected_at, messages }
+        let (dead_unit, is_subscribed) = (DEAD_UNIT, false);
+        Self {
+            sim,
+            line,
+            state,
+            log,
+            dead_unit,
+            broker,
+            is_subscribed,
+            mood,
+            properties,
+            connection,
+            connected_at,
+            messages,
+        }
     }
 
     fn run_for(&mut self, millis: u64) {
@@ -65,13 +89,13 @@ impl Plant {
             self.sim.run_for(ms(5));
             if self.line.available() == 8
                 && let request = self.line.take()
-                && request[0] != DEAD_UNIT
+                && request[0] != self.dead_unit
             {
                 self.line.send(&rtu(&reply(&request[..6])));
             }
             if let Some(peer) = self.broker.as_ref().and_then(Server::accept) {
                 self.connected_at.push(self.sim.now());
-                self.connection = Some((peer, Vec::new()));
+                (self.connection, self.is_subscribed) = (Some((peer, Vec::new())), false);
             }
             self.play_broker();
         }
@@ -89,18 +113,28 @@ impl Plant {
                     let len = self.properties.len() as u8;
                     peer.send(&[&[0x20, 3 + len, 0, 0, len], &self.properties[..]].concat());
                 }
-                (3, Mood::HangsUp) => return peer.close(),
+                (3, Mood::HangsUp) | (8, Mood::HangsUpOnSubscriptions) => return peer.close(),
+                (8, mood) => {
+                    self.is_subscribed = mood != Mood::RefusesSubscriptions;
+                    let reason = if self.is_subscribed { 0 } else { NOT_AUTHORIZED };
+                    assert!(body[..body.len() - 1].ends_with(b"/status"));
+                    peer.send(&[0x90, 4, body[0], body[1], 0, reason]);
+                }
                 (3, mood) => {
                     let (topic, rest) = body[2..].split_at(body[1].into());
                     let text = |bytes| str::from_utf8(bytes).unwrap().to_owned();
                     let (topic, payload) = (text(topic), text(&rest[3..]));
-                    let is_retained = topic.ends_with("/status");
+                    let is_retained =
+                        topic.ends_with("/status") || topic.ends_with("/availability");
                     assert_eq!(kind, 0x32 | u8::from(is_retained), "QoS 1");
-                    let is_refused = mood == Mood::Strict && topic.starts_with("ioratio/2/");
-                    let reason = if is_refused { NOT_AUTHORIZED } else { 0 };
+                    let reason = match mood {
+                        Mood::Strict if topic.starts_with("ioratio/2/") => NOT_AUTHORIZED,
+                        Mood::OverQuota(every) if rest[1].is_multiple_of(every) => QUOTA_EXCEEDED,
+                        _ => 0,
+                    };
                     if mood != Mood::Forgetful {
                         peer.send(&[0x40, 3, rest[0], rest[1], reason]);
-                        self.messages.extend((!is_refused).then_some((topic, payload)));
+                        self.messages.extend((reason == 0).then_some((topic, payload)));
                     }
                 }
                 (12, _) => peer.send(&[0xD0, 0]),
@@ -116,6 +150,25 @@ impl Plant {
 
     fn start_broker(&mut self) {
         (self.broker, self.mood) = (Some(self.sim.listen(BROKER)), Mood::Healthy);
+    }
+
+    /// Publishes the will of a connection from before a power cut.
+    fn publish_old_will(&mut self) {
+        let topic = "ioratio/status";
+        self.messages.push((topic.into(), OFFLINE.into()));
+        if self.is_subscribed {
+            let body =
+                [&[0, topic.len() as u8], topic.as_bytes(), &[0], OFFLINE.as_bytes()].concat();
+            self.connection
+                .as_ref()
+                .unwrap()
+                .0
+                .send(&[&[0x31, body.len() as u8], &body[..]].concat());
+        }
+    }
+
+    fn payloads(&self, topic: &str) -> Vec<&str> {
+        self.messages.iter().filter(|it| it.0 == topic).map(|it| &*it.1).collect()
     }
 
     /// One number of each reading that has arrived.
@@ -150,9 +203,18 @@ fn readings_are_published_on_schedule_behind_the_status_and_a_dead_unit_gives_no
     let mut plant = Plant::new(Settings::new(POLLS).prefix("plant/a"), 4);
     plant.run_for(2900);
     let messages: Vec<_> = plant.messages.iter().map(|(a, b)| format!("{a} {b}")).collect();
-    let reading = |n| format!(r#"plant/a/1/7 {{"registers":[7,8],"sequence":{n},"age_ms":0}}"#);
-    let status = r#"plant/a/status {"online":true}"#.to_owned();
-    assert_eq!(messages, [status, reading(0), reading(1), reading(2)]);
+    let run = plant.received("run")[0];
+    let reading =
+        |n| format!(r#"plant/a/1/7 {{"registers":[7,8],"sequence":{n},"age_ms":0,"run":{run}}}"#);
+    let due = [
+        format!("plant/a/status {ONLINE}"),
+        format!("plant/a/1/7/availability {ONLINE}"),
+        reading(0),
+        format!("plant/a/9/0/availability {OFFLINE}"),
+        reading(1),
+        reading(2),
+    ];
+    assert_eq!(messages, due);
     assert_eq!(plant.state.counts().failed_polls, 3);
     plant.assert_logged("poll 9:0:9 got exception 0x0B");
 }
@@ -281,6 +343,69 @@ fn a_shutdown_hands_over_the_queue_and_does_not_wait_long_for_a_broker_that_is_s
 }
 
 #[test]
+fn an_old_will_is_put_right_at_once_or_else_when_it_must_be_out() {
+    for (mood, delay) in [
+        (Mood::Healthy, 10),
+        (Mood::RefusesSubscriptions, 6000),
+        (Mood::HangsUpOnSubscriptions, 6000),
+    ] {
+        let mut plant = Plant::new(UPLINK.every(ms(10_000)), 10);
+        plant.mood = mood;
+        plant.run_for(45_000);
+        plant.messages.clear();
+        plant.publish_old_will();
+        plant.run_for(delay);
+        assert_eq!(plant.payloads("ioratio/status"), [OFFLINE, ONLINE]);
+        assert_eq!(plant.state.counts().rejected, 0);
+    }
+}
+
+#[test]
+fn a_polls_availability_is_published_when_it_changes_and_to_each_new_connection() {
+    let (mut plant, topic) = (Plant::new(UPLINK, 100), "ioratio/1/7/availability");
+    for dead_unit in [DEAD_UNIT, 1, DEAD_UNIT] {
+        plant.dead_unit = dead_unit;
+        plant.run_for(4000);
+    }
+    assert_eq!(plant.payloads(topic), [ONLINE, OFFLINE, ONLINE]);
+    plant.stop_broker();
+    plant.start_broker();
+    plant.run_for(1000);
+    assert_eq!(plant.payloads(topic), [ONLINE, OFFLINE, ONLINE, ONLINE]);
+}
+
+#[test]
+fn the_run_changes_with_a_restart_and_not_with_a_new_connection() {
+    let runs = [1, 2].map(|seed| {
+        let mut plant = Plant::new(UPLINK.jitter(seed), 100);
+        plant.run_for(500);
+        plant.stop_broker();
+        plant.start_broker();
+        plant.run_for(1000);
+        assert_eq!(plant.state.counts().connections, 2);
+        BTreeSet::from_iter(plant.received("run"))
+    });
+    assert!(runs.iter().all(|runs| runs.len() == 1) && runs[0] != runs[1], "{runs:?}");
+}
+
+#[test]
+fn what_the_broker_refuses_for_its_quota_is_kept_and_sent_again() {
+    for every in [1, 2, 5] {
+        let mut plant = Plant::new(UPLINK, 100);
+        plant.mood = Mood::OverQuota(every);
+        plant.run_for(5000);
+        plant.mood = Mood::Healthy;
+        plant.run_for(1990);
+        assert!(BTreeSet::from_iter(plant.received("sequence")).into_iter().eq(0..70));
+        assert_eq!(plant.payloads("ioratio/status"), [ONLINE]);
+        assert_eq!(plant.payloads("ioratio/1/7/availability"), [ONLINE]);
+        let Counts { published, connections, .. } = plant.state.counts();
+        assert_eq!((published, connections), (70, 1));
+        plant.assert_logged("quota");
+    }
+}
+
+#[test]
 fn settings_that_cannot_work_are_refused() {
     let refusal = |settings, words| {
         Uplink::new(settings, Box::leak(Box::default()), &mut vec![0; words]).err()
@@ -292,7 +417,9 @@ fn settings_that_cannot_work_are_refused() {
     assert_eq!(refusal(UPLINK.client_id(&long[..65]), 7), Some(SettingsError::ClientId));
     assert_eq!(refusal(UPLINK.credentials(&long, b""), 7), Some(SettingsError::Credentials));
     assert_eq!(refusal(UPLINK.every(Duration::ZERO), 7), Some(SettingsError::Period));
-    assert_eq!(refusal(UPLINK, 6), Some(SettingsError::QueueTooSmall));
+    assert_eq!(refusal(UPLINK, 7), Some(SettingsError::QueueTooSmall));
+    const TWINS: &[Poll] = &[Poll::new(1, 7, 1).unwrap(), Poll::new(1, 7, 3).unwrap()];
+    assert_eq!(refusal(Settings::new(TWINS), 99), Some(SettingsError::SameTopic(TWINS[1])));
     for text in ["", "1:2", "0:0:1", "248:0:1", "1:0:0", "1:0:126", "1:65535:2", "1:2:3:4"] {
         assert_eq!(text.parse::<Poll>(), Err(SettingsError::Poll), "{text}");
     }

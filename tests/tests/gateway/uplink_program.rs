@@ -104,6 +104,41 @@ fn a_broker_of_another_authority_or_name_is_refused_with_the_reason() {
 
 #[test]
 #[ignore = "needs mosquitto"]
+fn tls_to_a_plain_port_and_the_reverse_are_named() {
+    let folder = Folder::new("mismatch");
+    let (file, port) = (folder.path("ca.pem"), folder.path("none"));
+    fs::write(&file, AUTHORITY.chain_pem()).unwrap();
+    for (broker, more, words) in [
+        (Mosquitto::start(), &["--mqtt-ca", &file][..], "does this port speak TLS?"),
+        (tls_broker(), &[], "does this port need TLS"),
+    ] {
+        let flags = ["--mqtt", &broker.address.to_string(), "--poll", "1:0:1", "--serial", &port];
+        let (_gateway, log) = start_logging(&[&flags[..], more].concat());
+        let line = log.map(Result::unwrap).find(|it| it.contains("will try again")).unwrap();
+        assert!(line.contains(words), "{line}");
+    }
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
+fn two_gateways_share_a_broker_and_the_will_of_one_is_put_right_by_the_other() {
+    let (folder, broker) = (Folder::new("twins"), Mosquitto::start());
+    let (mut subscriber, address) =
+        (broker.subscribe("ioratio/status"), broker.address.to_string());
+    let flags = ["--serial", &folder.path("none"), "--poll", "1:0:1", "--mqtt", &address];
+    let [first, _second] = [(); 2].map(|()| {
+        let gateway = Server::start("gateway", &flags);
+        assert_eq!(subscriber.receive(), r#"ioratio/status {"online":true}"#);
+        gateway
+    });
+    signal(&first, Signal::KILL);
+    assert_eq!(subscriber.receive(), r#"ioratio/status {"online":false}"#);
+    assert_eq!(subscriber.receive(), r#"ioratio/status {"online":true}"#);
+    assert_eq!(broker.log().matches("Sending CONNACK to auto-").count(), 2);
+}
+
+#[test]
+#[ignore = "needs mosquitto"]
 fn the_password_comes_from_a_file_or_the_environment_and_a_shutdown_leaves_the_will() {
     let folder = Folder::new("password");
     let (users, file, port) = (folder.path("users"), folder.path("password"), folder.path("none"));
@@ -112,7 +147,7 @@ fn the_password_comes_from_a_file_or_the_environment_and_a_shutdown_leaves_the_w
     assert!(made.unwrap().success());
     fs::write(&file, "se cret\r\n").unwrap();
     let broker = Mosquitto::start_with(&format!("password_file {users}"), &[]);
-    let (mut subscriber, address) = (broker.subscribe("a/b/#"), broker.address.to_string());
+    let (mut subscriber, address) = (broker.subscribe("a/b/status"), broker.address.to_string());
     let flags = [
         ["--serial", &port],
         ["--poll", "1:0:1"],
@@ -141,6 +176,9 @@ fn a_bad_flag_of_the_uplink_gives_one_line_that_names_it() {
         ("--poll 1:0:1", "--mqtt"),
         ("--mqtt localhost:1", "--poll"),
         ("--mqtt localhost --poll 1:0:1", "HOST:PORT"),
+        ("--mqtt ::1 --poll 1:0:1", "brackets"),
+        ("--mqtt ::1:1883 --poll 1:0:1", "brackets"),
+        ("--mqtt localhost:1 --poll 1:7:1 --poll 1:7:3", "one topic"),
         ("--mqtt localhost:1 --poll 1:0:126", "1 to 125 registers"),
         ("--mqtt localhost:1 --poll 1:0:1 --mqtt-prefix a/#", "prefix"),
         ("--mqtt localhost:1 --poll 1:0:1 --mqtt-ca absent.pem", "absent.pem"),

@@ -5,7 +5,7 @@ use core::fmt;
 use core::time::Duration;
 use ioratio_core::Error;
 
-pub(super) const KINDS: usize = 6;
+pub(super) const KINDS: usize = 7;
 
 /// Something that happened to an uplink whose connections fail with `E`. It displays as a log line.
 #[derive(Debug)]
@@ -33,6 +33,8 @@ pub enum Event<'a, E> {
     Dropped,
     /// The broker will not take a message, so it was dropped.
     Rejected(&'a Cause<E>),
+    /// The broker has refused a message for its quota. It is sent again in a second.
+    OverQuota,
 }
 
 /// What went wrong with the broker.
@@ -43,6 +45,11 @@ pub enum Cause<E> {
     Connection(E),
     /// The broker ended it, or left a keep-alive unanswered.
     Closed,
+    /// The server hung up while the connection was being made, as a plain port does in a TLS
+    /// handshake.
+    NoTls,
+    /// It hung up on MQTT's first packet, as a TLS port does with a plain connection.
+    NotAccepted,
     /// The broker took too long to accept the uplink, or to confirm a message.
     TimedOut,
     /// The broker said no, with this reason code of MQTT 5.
@@ -76,6 +83,7 @@ impl<E> Event<'_, E> {
             Self::NoGateway(_) => 3,
             Self::Dropped => 4,
             Self::Rejected(_) => 5,
+            Self::OverQuota => 6,
         }
     }
 }
@@ -94,6 +102,7 @@ impl<E: fmt::Display> fmt::Display for Event<'_, E> {
             Self::NoGateway(cause) => write!(f, "cannot reach the gateway: {cause}"),
             Self::Dropped => f.write_str("the queue is full; dropped its oldest reading"),
             Self::Rejected(cause) => write!(f, "dropped a message: {cause}"),
+            Self::OverQuota => f.write_str("over the broker's quota; will send that again"),
         }
     }
 }
@@ -103,6 +112,10 @@ impl<E: fmt::Display> fmt::Display for Cause<E> {
         f.write_str(match self {
             Self::Connection(error) => return error.fmt(f),
             Self::Closed => "the broker has gone",
+            Self::NoTls => "the server hung up in the TLS handshake; does this port speak TLS?",
+            Self::NotAccepted => {
+                "the server hung up at once; does this port need TLS, or lack MQTT 5?"
+            }
             Self::TimedOut => "the broker does not answer",
             Self::Refused(0x86) => "the broker refuses the user name or the password",
             Self::Refused(0x87) => "the broker says that this is not authorized",

@@ -5,8 +5,11 @@
 //!
 //! | Topic | Payload |
 //! |---|---|
-//! | `PREFIX/UNIT/ADDRESS` | `{"registers":[1007,1008],"sequence":41,"age_ms":3}` |
+//! | `PREFIX/UNIT/ADDRESS` | `{"registers":[1007,1008],"sequence":41,"age_ms":3,"run":2914072211}` |
+//! | `PREFIX/UNIT/ADDRESS/availability`, retained | `{"online":true}` while that poll gives readings, or else `{"online":false}` |
 //! | `PREFIX/status`, retained | `{"online":true}`, and `{"online":false}` as the last will |
+//!
+//! `sequence` starts from 0 with each uplink, and `run` then changes.
 //!
 //! ```
 //! use ioratio_core::{Endpoint, futures::Runtime};
@@ -24,8 +27,10 @@
 //! }
 //! ```
 
+mod availability;
 mod connect;
 mod events;
+mod messages;
 mod publisher;
 mod readings;
 mod settings;
@@ -34,10 +39,11 @@ pub use self::connect::{Connect, Tcp};
 pub use self::events::{Cause, Counts, Event};
 pub use self::settings::{Poll, Settings, SettingsError};
 
+use self::availability::Availability;
 use self::readings::Readings;
 use crate::events::RateLimit;
 use crate::{Caller, read_holding_registers};
-use core::cell::{Cell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 use core::future::poll_fn;
 use core::pin::pin;
 use core::task;
@@ -85,6 +91,9 @@ pub struct Uplink<'a> {
     settings: Settings<'a>,
     state: &'static State,
     readings: RefCell<Readings<'a>>,
+    availability: RefCell<Availability<'a>>,
+    /// Tells its sequence numbers from those of an earlier uplink.
+    run: OnceCell<u32>,
 }
 
 impl<'a> Uplink<'a> {
@@ -96,9 +105,16 @@ impl<'a> Uplink<'a> {
         queue: &'a mut [u16],
     ) -> Result<Self, SettingsError> {
         settings.check()?;
-        let readings = Readings::new(queue, settings.queue_words(1));
-        let readings = RefCell::new(readings.ok_or(SettingsError::QueueTooSmall)?);
-        Ok(Self { settings, state, readings })
+        let parts = queue.split_at_mut_checked(settings.polls.len());
+        let (availability, queue) = parts.ok_or(SettingsError::QueueTooSmall)?;
+        let readings = Readings::new(queue, settings.record_words());
+        Ok(Self {
+            settings,
+            state,
+            readings: RefCell::new(readings.ok_or(SettingsError::QueueTooSmall)?),
+            availability: RefCell::new(Availability::new(availability)),
+            run: OnceCell::new(),
+        })
     }
 
     /// Runs until the loop shuts down. It takes one connection of the loop's.
@@ -151,12 +167,14 @@ impl<'a> Uplink<'a> {
                 let request = read_holding_registers(poll.unit(), poll.address(), poll.count());
                 let failure = match self.state.caller.call(runtime, &request).await {
                     Ok(answer) if answer.registers().len() == poll.count().into() => {
+                        self.availability.borrow_mut().set(index, true);
                         self.keep(index, runtime.now(), answer.registers(), log);
                         continue;
                     }
                     Ok(answer) => Event::PollFailed { poll, exception: answer.exception() },
                     Err(cause) => Event::NoGateway(cause),
                 };
+                self.availability.borrow_mut().set(index, false);
                 self.state.count(|counts| counts.failed_polls += 1);
                 log(failure);
             }

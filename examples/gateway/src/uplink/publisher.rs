@@ -2,22 +2,26 @@
 //!
 //! A reading stays in the queue until the broker has confirmed it. minimq keeps a copy too, but
 //! drops that when the broker has lost the session, as it has after a restart.
+//!
+//! After a power cut, the broker publishes the old connection's will only when it has missed that,
+//! which may be after the new status. A fixed client id would prevent this, but two gateways with
+//! one id evict each other. So the uplink listens to its own status, and puts it right.
 
-use super::readings::Reading;
-use super::settings::LONGEST_PREFIX;
+use super::messages::{Message, OFFLINE, Outbox};
 use super::{Cause, Connect, Event, Uplink};
 use core::convert::Infallible;
-use core::fmt::{self, Write};
 use core::future::poll_fn;
 use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
-use heapless::{Deque, String};
+use embedded_io_async::{Error as _, ErrorKind};
+use heapless::Deque;
 use ioratio_core::futures::Runtime;
 use ioratio_core::{Backoff, Instant};
 use minimq::{
     Buffers, ConfigBuilder, ConfigError, Connection, Error, Io, Op, PeerError, PubError,
-    Publication, QoS, ResourceError, Session, Will,
+    Publication, QoS, ResourceError, RetainHandling, Session, SubscriptionOptions, TopicFilter,
+    Will,
 };
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
@@ -25,22 +29,22 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from
 const PATIENCE: Duration = Duration::from_secs(20);
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 const KEEP_ALIVE_SECONDS: u16 = 30;
+/// A broker gives a connection up after one and a half keep-alives. Then the status is sent once
+/// more, in case the broker lets the uplink hear nothing.
+const OLD_WILL_IS_OUT_AFTER: Duration = Duration::from_secs(KEEP_ALIVE_SECONDS as u64 * 5 / 3);
+const QUOTA_EXCEEDED: u8 = 0x97;
+const QUOTA_PAUSE: Duration = Duration::from_secs(1);
 /// Messages on their way at once, so that a slow link still keeps up. minimq allows no more.
 const WINDOW: usize = 8;
-/// Only acceptances and confirmations come in.
+/// Only acceptances, confirmations and the status come in.
 const INPUT_BYTES: usize = 256;
 /// The longest CONNECT, for which minimq always keeps room, and the longest reading.
 const OUTPUT_BYTES: usize = 768 + 1024;
-const ONLINE: &[u8] = br#"{"online":true}"#;
-const OFFLINE: &[u8] = br#"{"online":false}"#;
-
-type Topic = String<{ LONGEST_PREFIX + "/247/65535".len() }>;
 
 /// A message that the broker has yet to confirm.
 struct InFlight {
     op: Op,
-    /// The status has none.
-    sequence: Option<u64>,
+    message: Message,
     sent_at: Instant,
 }
 
@@ -49,6 +53,21 @@ enum Offer {
     Sent(Op),
     NoRoom,
     TooLarge,
+}
+
+/// What has come from the broker.
+enum News<E> {
+    Nothing,
+    OldWill,
+    /// Of the oldest message, or of the subscription.
+    Refusal(Cause<E>),
+}
+
+/// What one connection passes on to the next.
+struct Attempts {
+    backoff: Backoff,
+    /// Some brokers hang up on a subscription that they forbid. The next connection then has none.
+    subscribes: bool,
 }
 
 impl Uplink<'_> {
@@ -65,18 +84,19 @@ impl Uplink<'_> {
         let Ok(mut session) = self.session(Buffers::new(&mut input, &mut output)) else {
             unreachable!("the settings were checked")
         };
-        let mut backoff = BACKOFF.jitter(self.settings.jitter_seed);
+        let backoff = BACKOFF.jitter(self.settings.jitter_seed);
+        let mut attempts = Attempts { backoff, subscribes: true };
         loop {
-            let Err(cause) = self.connect(runtime, broker, &mut session, &mut backoff, log).await;
+            let Err(cause) = self.connect(runtime, broker, &mut session, &mut attempts, log).await;
             self.state.count(|counts| counts.is_connected = false);
-            let retry_in = backoff.next_delay();
+            let retry_in = attempts.backoff.next_delay();
             log(Event::Disconnected { cause: &cause, retry_in });
             runtime.sleep(retry_in).await;
         }
     }
 
     fn session<'b>(&'b self, buffers: Buffers<'b>) -> Result<Session<'b>, ConfigError> {
-        let will = Will::new(&self.topic(format_args!("status")), OFFLINE, &[])?;
+        let will = Will::new(&self.topic(Message::Status), OFFLINE.as_bytes(), &[])?;
         let mut config = ConfigBuilder::new(buffers)
             .client_id(self.settings.client_id)?
             .keepalive_interval(KEEP_ALIVE_SECONDS)
@@ -93,13 +113,20 @@ impl Uplink<'_> {
         runtime: Runtime,
         broker: &mut C,
         session: &mut Session<'_>,
-        backoff: &mut Backoff,
+        attempts: &mut Attempts,
         log: &dyn Fn(Event<'_, C::Error>),
     ) -> Result<Infallible, Cause<C::Error>> {
         let deadline = runtime.now() + PATIENCE;
         let stream = within(runtime, deadline, pin!(broker.connect())).await?;
-        let stream = stream.map_err(Cause::Connection)?;
-        let mut connection = within(runtime, deadline, pin!(session.connect(stream))).await??;
+        let is_reset = |error: &C::Error| error.kind() == ErrorKind::ConnectionReset;
+        let stream = stream.map_err(|error| {
+            if is_reset(&error) { Cause::NoTls } else { Cause::Connection(error) }
+        })?;
+        let mut connection = match within(runtime, deadline, pin!(session.connect(stream))).await? {
+            Err(Error::Disconnected) => return Err(Cause::NotAccepted),
+            Err(Error::Transport(error)) if is_reset(&error) => return Err(Cause::NotAccepted),
+            other => other?,
+        };
         let connected_at = runtime.now();
         self.state.count(|counts| {
             counts.connections += 1;
@@ -107,12 +134,26 @@ impl Uplink<'_> {
         });
         log(Event::Connected);
 
+        let mut subscription = None;
+        if attempts.subscribes {
+            subscription = within(runtime, deadline, pin!(self.subscribe(&mut connection))).await?;
+        }
         let ended = self.publish_over(runtime, &mut connection, log).await;
+        attempts.subscribes = subscription.is_none_or(|op| connection.is_complete(&op));
         // A broker that accepts and hangs up is still down, as when two clients have one id.
         if runtime.now() >= connected_at + SETTLED_AFTER {
-            backoff.reset();
+            attempts.backoff.reset();
         }
         ended
+    }
+
+    /// A connection that has failed shows that again when it publishes.
+    async fn subscribe<S: Io>(&self, connection: &mut Connection<'_, '_, S>) -> Option<Op> {
+        let options = SubscriptionOptions::default()
+            .ignore_local_messages()
+            .retain_behavior(RetainHandling::Never);
+        let topic = self.topic(Message::Status);
+        connection.subscribe(&[TopicFilter::new(&topic).options(options)], &[]).await.ok()
     }
 
     async fn publish_over<S: Io>(
@@ -121,20 +162,28 @@ impl Uplink<'_> {
         connection: &mut Connection<'_, '_, S>,
         log: &dyn Fn(Event<'_, S::Error>),
     ) -> Result<Infallible, Cause<S::Error>> {
-        let mut in_flight = Deque::<InFlight, WINDOW>::new();
-        // `None` stands for the status, which goes first.
-        let mut next = None;
+        let (mut outbox, mut in_flight) = (Outbox::new(self), Deque::<InFlight, WINDOW>::new());
+        let mut restate_at = runtime.now() + OLD_WILL_IS_OUT_AFTER;
+        // Over its quota, the uplink sends nothing until then, and until all is confirmed or refused.
+        let mut paused_until = None;
         loop {
-            let mut has_room = !in_flight.is_full();
-            if has_room && let Some((sequence, topic)) = self.message_from(next) {
-                let sent_at = runtime.now();
-                let offer = self.offer(connection, sequence, &topic, sent_at);
-                let offer = within(runtime, sent_at + PATIENCE, pin!(offer)).await??;
+            let now = runtime.now();
+            if now >= restate_at {
+                restate_at = Instant::NEVER;
+                outbox.send_again(Message::Status);
+            }
+            paused_until.take_if(|&mut end| now >= end && in_flight.is_empty());
+            let mut has_room = !in_flight.is_full() && paused_until.is_none();
+            if has_room && let Some(message) = outbox.next() {
+                let offer = self.offer(connection, message, now);
+                let offer = within(runtime, now + PATIENCE, pin!(offer)).await??;
                 match offer {
-                    Offer::Sent(op) => _ = in_flight.push_back(InFlight { op, sequence, sent_at }),
+                    Offer::Sent(op) => {
+                        _ = in_flight.push_back(InFlight { op, message, sent_at: now })
+                    }
                     // Those in front must leave the queue first.
                     Offer::TooLarge if in_flight.is_empty() => {
-                        self.settle(sequence, Some(Cause::TooLarge), log);
+                        self.settle(message, Some(Cause::TooLarge), log);
                     }
                     Offer::NoRoom if connection.session().is_publish_quiescent() => {
                         return Err(Cause::Protocol);
@@ -142,56 +191,61 @@ impl Uplink<'_> {
                     Offer::NoRoom | Offer::TooLarge => has_room = false,
                 }
                 if has_room {
-                    next = Some(sequence.map_or(0, |sequence| sequence + 1));
+                    outbox.sent(message);
                     continue;
                 }
             }
 
-            let oldest = in_flight.front().map_or(runtime.now(), |oldest| oldest.sent_at);
-            let has_news =
-                || has_room && self.readings.borrow().first_from(next.unwrap_or(0)).is_some();
-            let received = receive(connection, has_news);
-            // With nothing to confirm, the keep-alive finds a dead broker.
-            let patience = if has_room && in_flight.is_empty() { Duration::MAX } else { PATIENCE };
-            let mut refusal = within(runtime, oldest + patience, pin!(received)).await??;
-            while let Some(&InFlight { op, sequence, .. }) = in_flight.front()
+            let (gives_up_at, wakes_at) = match (in_flight.front(), paused_until) {
+                (Some(oldest), _) => (oldest.sent_at + PATIENCE, restate_at),
+                (None, None) if !has_room => (now + PATIENCE, restate_at),
+                // With nothing to confirm, the keep-alive finds a dead broker.
+                (None, end) => (Instant::NEVER, end.unwrap_or(restate_at)),
+            };
+            let received = receive(connection, || has_room && outbox.next().is_some());
+            let news = within(runtime, gives_up_at.min(wakes_at), pin!(received)).await;
+            let mut refusal = match news {
+                Err(_) if wakes_at < gives_up_at => None,
+                news => match news?? {
+                    News::Nothing => None,
+                    News::Refusal(cause) => Some(cause),
+                    News::OldWill => {
+                        outbox.send_again(Message::Status);
+                        None
+                    }
+                },
+            };
+            while let Some(&InFlight { op, message, .. }) = in_flight.front()
                 && connection.is_complete(&op)
             {
                 in_flight.pop_front();
-                self.settle(sequence, refusal.take(), log);
+                match (refusal.take(), message) {
+                    (Some(Cause::Refused(QUOTA_EXCEEDED)), _) => {
+                        log(Event::OverQuota);
+                        paused_until = Some(runtime.now() + QUOTA_PAUSE);
+                        outbox.send_again(message);
+                    }
+                    // Readings leave the queue in order, and one in front may have been refused.
+                    (_, Message::Reading { .. }) if paused_until.is_some() => {
+                        outbox.send_again(message)
+                    }
+                    (refusal, _) => self.settle(message, refusal, log),
+                }
             }
         }
-    }
-
-    /// The sequence number and the topic of the message to send next, if there is one.
-    fn message_from(&self, next: Option<u64>) -> Option<(Option<u64>, Topic)> {
-        let Some(next) = next else { return Some((None, self.topic(format_args!("status")))) };
-        let readings = self.readings.borrow();
-        let reading = readings.first_from(next)?;
-        let poll = self.settings.polls.get(usize::from(reading.poll))?;
-        let topic = self.topic(format_args!("{}/{}", poll.unit(), poll.address()));
-        Some((Some(reading.sequence), topic))
     }
 
     async fn offer<S: Io>(
         &self,
         connection: &mut Connection<'_, '_, S>,
-        sequence: Option<u64>,
-        topic: &str,
+        message: Message,
         now: Instant,
     ) -> Result<Offer, Error<S::Error>> {
-        // minimq calls this before it first waits, so the reading is still in the queue.
-        let payload = |buffer: &mut [u8]| {
-            let mut text = Text { buffer, len: 0 };
-            let readings = self.readings.borrow();
-            match sequence.and_then(|sequence| readings.first_from(sequence)) {
-                Some(reading) => self.write_json(&mut text, &reading, now)?,
-                None => text.write_bytes(ONLINE)?,
-            }
-            Ok::<_, fmt::Error>(text.len)
-        };
-        let message = Publication::new(topic, payload).qos(QoS::AtLeastOnce);
-        let message = if sequence.is_none() { message.retain() } else { message };
+        // minimq calls this before it first waits, so a reading is still in the queue.
+        let payload = |buffer: &mut [u8]| self.write_payload(buffer, message, now);
+        let (topic, is_reading) = (self.topic(message), matches!(message, Message::Reading { .. }));
+        let message = Publication::new(&topic, payload).qos(QoS::AtLeastOnce);
+        let message = if is_reading { message } else { message.retain() };
         match connection.publish(message).await {
             Ok(op) => op.map(Offer::Sent).ok_or(Error::InvalidRequest),
             Err(PubError::Session(Error::Resource(ResourceError::PacketTooLarge))) => {
@@ -204,26 +258,12 @@ impl Uplink<'_> {
         }
     }
 
-    fn write_json(&self, text: &mut Text<'_>, reading: &Reading<'_>, now: Instant) -> fmt::Result {
-        let poll = self.settings.polls.get(usize::from(reading.poll)).ok_or(fmt::Error)?;
-        let mut separator = r#"{"registers":["#;
-        for register in reading.registers.iter().take(poll.count().into()) {
-            write!(text, "{separator}{register}")?;
-            separator = ",";
-        }
-        let age_ms = (now.as_nanos() - reading.taken_at.as_nanos()) / 1_000_000;
-        write!(text, r#"],"sequence":{},"age_ms":{age_ms}}}"#, reading.sequence)
-    }
-
-    /// The broker has confirmed a message, or has refused it. Sending that again would hold up the
-    /// other topics' readings for good.
-    fn settle<E>(
-        &self,
-        sequence: Option<u64>,
-        refusal: Option<Cause<E>>,
-        log: &dyn Fn(Event<'_, E>),
-    ) {
-        if sequence.is_some_and(|sequence| self.readings.borrow_mut().remove(sequence)) {
+    /// The broker has confirmed a message, or has refused it for good. Sending that again would
+    /// hold up the other topics' readings.
+    fn settle<E>(&self, message: Message, refusal: Option<Cause<E>>, log: &dyn Fn(Event<'_, E>)) {
+        if let Message::Reading { sequence, .. } = message
+            && self.readings.borrow_mut().remove(sequence)
+        {
             self.state.count(|counts| {
                 *if refusal.is_some() { &mut counts.rejected } else { &mut counts.published } += 1;
                 counts.queued -= 1;
@@ -233,33 +273,26 @@ impl Uplink<'_> {
             log(Event::Rejected(cause));
         }
     }
-
-    fn topic(&self, rest: fmt::Arguments<'_>) -> Topic {
-        let mut topic = Topic::new();
-        let written = write!(topic, "{}/{rest}", self.settings.prefix);
-        debug_assert!(written.is_ok(), "the prefix was checked");
-        topic
-    }
 }
 
-/// Waits for one packet, for the keep-alive or for `has_news`. Returns a refusal of one message.
+/// Waits for one packet, for the keep-alive or for `has_more`.
 async fn receive<S: Io>(
     connection: &mut Connection<'_, '_, S>,
-    has_news: impl Fn() -> bool,
-) -> Result<Option<Cause<S::Error>>, Error<S::Error>> {
-    let result = {
+    has_more: impl Fn() -> bool,
+) -> Result<News<S::Error>, Error<S::Error>> {
+    let is_will = {
         let mut progress = pin!(connection.poll());
         poll_fn(|task| match progress.as_mut().poll(task) {
-            Poll::Pending if has_news() => Poll::Ready(Ok(())),
-            other => other.map_ok(drop),
+            Poll::Pending if has_more() => Poll::Ready(Ok(false)),
+            other => other.map_ok(|it| it.is_some_and(|it| it.payload() == OFFLINE.as_bytes())),
         })
         .await
     };
-    match result {
+    match is_will {
         Err(error @ Error::Peer(PeerError::Rejected(_))) if connection.is_connected() => {
-            Ok(Some(error.into()))
+            Ok(News::Refusal(error.into()))
         }
-        other => other.map(|()| None),
+        other => Ok(if other? { News::OldWill } else { News::Nothing }),
     }
 }
 
@@ -270,25 +303,4 @@ async fn within<F: Future, E>(
     future: F,
 ) -> Result<F::Output, Cause<E>> {
     runtime.timeout(deadline, future).await.map_err(|_| Cause::TimedOut)
-}
-
-/// Text in minimq's own buffer.
-struct Text<'a> {
-    buffer: &'a mut [u8],
-    len: usize,
-}
-
-impl Text<'_> {
-    fn write_bytes(&mut self, bytes: &[u8]) -> fmt::Result {
-        let room = self.buffer.get_mut(self.len..self.len + bytes.len()).ok_or(fmt::Error)?;
-        room.copy_from_slice(bytes);
-        self.len += bytes.len();
-        Ok(())
-    }
-}
-
-impl Write for Text<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.write_bytes(text.as_bytes())
-    }
 }

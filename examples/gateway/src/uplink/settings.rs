@@ -109,7 +109,8 @@ impl<'a> Settings<'a> {
         self
     }
 
-    /// Spreads the delays before reconnecting. It should differ between gateways.
+    /// Spreads the delays before reconnecting, and goes into the readings' `run`. It should be
+    /// random at each start.
     pub const fn jitter(mut self, seed: u64) -> Self {
         self.jitter_seed = seed;
         self
@@ -117,11 +118,23 @@ impl<'a> Settings<'a> {
 
     /// How long a queue for this many readings is. Each takes as much as the longest poll's.
     pub const fn queue_words(&self, readings: usize) -> usize {
+        readings.saturating_mul(self.record_words()).saturating_add(self.polls.len())
+    }
+
+    pub(super) const fn record_words(&self) -> usize {
         let (mut longest, mut polls) = (0, self.polls);
         while let [poll, rest @ ..] = polls {
             (longest, polls) = (if poll.count > longest { poll.count } else { longest }, rest);
         }
-        readings.saturating_mul(HEADER_WORDS + longest as usize)
+        HEADER_WORDS + longest as usize
+    }
+
+    fn poll_with_a_taken_topic(&self) -> Option<Poll> {
+        let topic = |poll: &Poll| (poll.unit, poll.address);
+        let is_taken = |&(index, poll): &(usize, &Poll)| {
+            self.polls.iter().take(index).any(|earlier| topic(earlier) == topic(poll))
+        };
+        self.polls.iter().enumerate().find(is_taken).map(|(_, &poll)| poll)
     }
 
     pub(super) fn check(&self) -> Result<(), SettingsError> {
@@ -134,6 +147,8 @@ impl<'a> Settings<'a> {
         let (user, password) = self.credentials.unwrap_or_default();
         if self.polls.len() > u16::MAX.into() {
             Err(SettingsError::TooManyPolls)
+        } else if let Some(poll) = self.poll_with_a_taken_topic() {
+            Err(SettingsError::SameTopic(poll))
         } else if self.period.is_zero() {
             Err(SettingsError::Period)
         } else if !is_prefix {
@@ -165,6 +180,8 @@ pub enum SettingsError {
     Poll,
     /// There are more than 65,535.
     TooManyPolls,
+    /// This one begins where an earlier one does, so they would share a topic.
+    SameTopic(Poll),
     /// It is zero.
     Period,
     /// It cannot begin a topic.
@@ -185,6 +202,12 @@ impl fmt::Display for SettingsError {
                  that end by address 65535"
             }
             Self::TooManyPolls => "there are more than 65535 polls",
+            Self::SameTopic(poll) => {
+                return write!(
+                    f,
+                    "poll {poll} begins where another does, so both would have one topic"
+                );
+            }
             Self::Period => "the time between polls is zero",
             Self::Prefix => {
                 "the topics' prefix must be 1 to 100 bytes, with no + or #, no control character \

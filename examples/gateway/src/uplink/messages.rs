@@ -1,0 +1,135 @@
+//! What is published, in which order, under which topic and with what text.
+
+use super::Uplink;
+use super::settings::LONGEST_PREFIX;
+use core::fmt::{self, Write};
+use heapless::String;
+use ioratio_core::Instant;
+
+pub const ONLINE: &str = r#"{"online":true}"#;
+pub const OFFLINE: &str = r#"{"online":false}"#;
+
+pub type Topic = String<{ LONGEST_PREFIX + "/247/65535/availability".len() }>;
+
+#[derive(Clone, Copy)]
+pub enum Message {
+    Status,
+    Availability { poll: u16, is_online: bool },
+    Reading { poll: u16, sequence: u64 },
+}
+
+/// How far one connection has got.
+pub struct Outbox<'u, 'a> {
+    uplink: &'u Uplink<'a>,
+    is_status_due: bool,
+    next_reading: u64,
+}
+
+impl<'u, 'a> Outbox<'u, 'a> {
+    /// The broker may have lost what it retained, so all of that is due.
+    pub fn new(uplink: &'u Uplink<'a>) -> Self {
+        let polls = 0..uplink.settings.polls.len() as u16;
+        polls.for_each(|poll| uplink.availability.borrow_mut().tell_again(poll));
+        Self { uplink, is_status_due: true, next_reading: 0 }
+    }
+
+    pub fn next(&self) -> Option<Message> {
+        if self.is_status_due {
+            return Some(Message::Status);
+        }
+        if let Some((poll, is_online)) = self.uplink.availability.borrow().first_untold() {
+            return Some(Message::Availability { poll, is_online });
+        }
+        let readings = self.uplink.readings.borrow();
+        let reading = readings.first_from(self.next_reading)?;
+        Some(Message::Reading { poll: reading.poll, sequence: reading.sequence })
+    }
+
+    pub fn sent(&mut self, message: Message) {
+        match message {
+            Message::Status => self.is_status_due = false,
+            Message::Availability { poll, is_online } => {
+                self.uplink.availability.borrow_mut().told(poll, is_online);
+            }
+            Message::Reading { sequence, .. } => self.next_reading = sequence + 1,
+        }
+    }
+
+    /// A reading is sent again with all that followed it.
+    pub fn send_again(&mut self, message: Message) {
+        match message {
+            Message::Status => self.is_status_due = true,
+            Message::Availability { poll, .. } => {
+                self.uplink.availability.borrow_mut().tell_again(poll);
+            }
+            Message::Reading { sequence, .. } => {
+                self.next_reading = self.next_reading.min(sequence)
+            }
+        }
+    }
+}
+
+impl Uplink<'_> {
+    pub(super) fn topic(&self, message: Message) -> Topic {
+        let (mut topic, prefix) = (Topic::new(), self.settings.prefix);
+        let (poll, end) = match message {
+            Message::Status => (None, "/status"),
+            Message::Availability { poll, .. } => (Some(poll), "/availability"),
+            Message::Reading { poll, .. } => (Some(poll), ""),
+        };
+        let written = match poll.and_then(|poll| self.settings.polls.get(usize::from(poll))) {
+            Some(poll) => write!(topic, "{prefix}/{}/{}{end}", poll.unit(), poll.address()),
+            None => write!(topic, "{prefix}{end}"),
+        };
+        debug_assert!(written.is_ok(), "the prefix was checked");
+        topic
+    }
+
+    /// Returns its length. A reading must still be in the queue.
+    pub(super) fn write_payload(
+        &self,
+        buffer: &mut [u8],
+        message: Message,
+        now: Instant,
+    ) -> Result<usize, fmt::Error> {
+        let mut text = Text { buffer, len: 0 };
+        match message {
+            Message::Status | Message::Availability { is_online: true, .. } => {
+                text.write_str(ONLINE)
+            }
+            Message::Availability { .. } => text.write_str(OFFLINE),
+            Message::Reading { sequence, .. } => self.write_reading(&mut text, sequence, now),
+        }?;
+        Ok(text.len)
+    }
+
+    fn write_reading(&self, text: &mut Text<'_>, sequence: u64, now: Instant) -> fmt::Result {
+        let readings = self.readings.borrow();
+        let reading = readings.first_from(sequence).ok_or(fmt::Error)?;
+        let poll = self.settings.polls.get(usize::from(reading.poll)).ok_or(fmt::Error)?;
+        let mut separator = r#"{"registers":["#;
+        for register in reading.registers.iter().take(poll.count().into()) {
+            write!(text, "{separator}{register}")?;
+            separator = ",";
+        }
+        let age_ms = (now.as_nanos() - reading.taken_at.as_nanos()) / 1_000_000;
+        // The time that the broker took to answer is the only chance there is without a seed.
+        let run = self.run.get_or_init(|| (self.settings.jitter_seed ^ now.as_nanos()) as u32);
+        write!(text, r#"],"sequence":{sequence},"age_ms":{age_ms},"run":{run}}}"#)
+    }
+}
+
+/// Text in minimq's own buffer.
+struct Text<'a> {
+    buffer: &'a mut [u8],
+    len: usize,
+}
+
+impl Write for Text<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let room = self.buffer.get_mut(self.len..self.len + text.len()).ok_or(fmt::Error)?;
+        room.copy_from_slice(text.as_bytes());
+        self.len += text.len();
+        Ok(())
+    }
+}
