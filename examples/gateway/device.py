@@ -1,6 +1,7 @@
 """Two Modbus RTU devices, units 1 and 2, on the terminal that is named. Other units are silent.
 
-Holding register N of unit U starts at U * 1000 + N, for N below 1000.
+Holding register N of unit U starts at U * 1000 + N, for N below 1000. Input register N is N, and the
+odd discrete inputs are on.
 """
 
 import asyncio
@@ -13,7 +14,9 @@ from pymodbus.server import ModbusSerialServer
 def device(unit):
     # pymodbus numbers a block's registers from 1.
     registers = ModbusSequentialDataBlock(1, [unit * 1000 + n for n in range(1000)])
-    return ModbusDeviceContext(hr=registers)
+    inputs = ModbusSequentialDataBlock(1, list(range(1000)))
+    bits = ModbusSequentialDataBlock(1, [n % 2 == 1 for n in range(1000)])
+    return ModbusDeviceContext(hr=registers, ir=inputs, di=bits)
 
 
 async def serve(path):

@@ -72,8 +72,8 @@ pub struct UplinkFlags {
     /// The MQTT 5 broker to publish readings to
     #[arg(long, value_name = "HOST:PORT", requires = "poll", value_parser = host_and_port)]
     pub mqtt: Option<(String, u16)>,
-    /// Holding registers to read and publish; repeatable
-    #[arg(long, value_name = "UNIT:ADDRESS:COUNT", requires = "mqtt")]
+    /// What to read and publish; the table is holding (the default), input, coil or discrete; repeatable
+    #[arg(long, value_name = "UNIT:ADDRESS:COUNT[:TABLE]", requires = "mqtt")]
     pub poll: Vec<String>,
     /// How often they are read
     #[arg(long, value_name = "N", default_value_t = 1000, requires = "mqtt", value_parser = value_parser!(u64).range(1..))]

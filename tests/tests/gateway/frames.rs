@@ -32,8 +32,11 @@ pub fn write(unit: u8, address: u16, value: u16) -> Vec<u8> {
 
 /// What a healthy device says. Each of its registers holds its own address.
 pub fn reply(request: &[u8]) -> Vec<u8> {
-    let &[unit, function @ 1..=4, high, low, _, count] = request else { return request.to_vec() };
-    let len = if function <= 2 { count.div_ceil(8) } else { count * 2 };
+    let &[unit, function @ 1..=4, high, low, more, count] = request else {
+        return request.to_vec();
+    };
+    let count = u16::from_be_bytes([more, count]);
+    let len = if function <= 2 { count.div_ceil(8) } else { count * 2 } as u8;
     let values = (u16::from_be_bytes([high, low])..).flat_map(u16::to_be_bytes).take(len.into());
     [unit, function, len].into_iter().chain(values).collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::frames::*;
 use crate::rig::*;
-use ioratio_gateway::uplink::{Counts, Poll, Settings, SettingsError, State, Tcp, Uplink};
+use ioratio_gateway::uplink::{Counts, Poll, Settings, SettingsError, State, Table, Tcp, Uplink};
 use ioratio_gateway::{Gateway, Request, Tables};
 use ioratio_std::futures::Executor;
 use ioratio_std::sim::{Peer, SerialLine, Server, Simulation};
@@ -41,6 +41,8 @@ struct Plant {
     state: &'static State,
     log: Receiver<String>,
     dead_unit: u8,
+    /// Of the requests that were answered.
+    functions: Vec<u8>,
     broker: Option<Server>,
     is_subscribed: bool,
     mood: Mood,
@@ -67,13 +69,14 @@ impl Plant {
         sim.context().part::<0, _>(|cx| cx.listen(ADDRESS)).unwrap();
         let (connection, connected_at, messages) = (None, Vec::new(), Vec::new());
         let (mood, properties) = (Mood::Healthy, Vec::new());
-        let (dead_unit, is_subscribed) = (DEAD_UNIT, false);
+        let (dead_unit, functions, is_subscribed) = (DEAD_UNIT, Vec::new(), false);
         Self {
             sim,
             line,
             state,
             log,
             dead_unit,
+            functions,
             broker,
             is_subscribed,
             mood,
@@ -91,6 +94,7 @@ impl Plant {
                 && let request = self.line.take()
                 && request[0] != self.dead_unit
             {
+                self.functions.push(request[1]);
                 self.line.send(&rtu(&reply(&request[..6])));
             }
             if let Some(peer) = self.broker.as_ref().and_then(Server::accept) {
@@ -220,6 +224,25 @@ fn readings_are_published_on_schedule_behind_the_status_and_a_dead_unit_gives_no
 }
 
 #[test]
+fn each_table_has_its_function_its_topic_and_its_values() {
+    let polls = ["1:258:2:holding", "1:258:1:input", "1:258:10:coil", "1:33024:17:DISCRETE"];
+    let mut plant =
+        Plant::new(Settings::new(Vec::leak(polls.map(|it| it.parse().unwrap()).into())), 4);
+    plant.run_for(500);
+    assert_eq!(BTreeSet::from_iter(plant.functions.iter().copied()), [1, 2, 3, 4].into());
+    // The device's bytes are 01 02 for the coils, and 81 00 81 for the discrete inputs.
+    for (topic, values) in [
+        ("ioratio/1/258", r#"{"registers":[258,259],"#),
+        ("ioratio/1/input/258", r#"{"registers":[258],"#),
+        ("ioratio/1/coil/258", r#"{"bits":[1,0,0,0,0,0,0,0,0,1],"#),
+        ("ioratio/1/discrete/33024", r#"{"bits":[1,0,0,0,0,0,0,1,0,0,0,0,0,0,0,0,1],"#),
+    ] {
+        assert!(plant.payloads(topic)[0].starts_with(values), "{:?}", plant.payloads(topic));
+        assert_eq!(plant.payloads(&format!("{topic}/availability")), [ONLINE]);
+    }
+}
+
+#[test]
 fn no_reading_that_fits_the_queue_is_lost_with_a_broker_that_dies_before_it_confirms() {
     let mut plant = Plant::new(UPLINK, 100);
     plant.run_for(500);
@@ -249,15 +272,18 @@ fn a_full_queue_drops_its_oldest_readings_and_counts_them() {
 
 #[test]
 fn the_longest_readings_and_settings_fit_even_in_a_backlog() {
-    const POLLS: &[Poll] = &[Poll::new(247, 65_410, 125).unwrap()];
+    const POLLS: &[Poll] = &[
+        Poll::of(Table::Input, 247, 65_410, 125).unwrap(),
+        Poll::of(Table::Discrete, 247, 65_000, 256).unwrap(),
+    ];
     let text = |len| &*"x".repeat(len).leak();
     let settings = Settings::new(POLLS).prefix(text(100)).client_id(text(64));
-    let mut plant = Plant::new(settings.credentials(text(256), text(256).as_bytes()), 20);
+    let mut plant = Plant::new(settings.credentials(text(256), text(256).as_bytes()), 40);
     plant.stop_broker();
     plant.run_for(5000);
     plant.start_broker();
     plant.run_for(9900);
-    assert_eq!(plant.received("sequence"), (0..15).collect::<Vec<_>>());
+    assert_eq!(plant.received("sequence"), (0..30).collect::<Vec<_>>());
     assert_eq!(plant.state.counts().connections, 1);
 }
 
@@ -420,7 +446,20 @@ fn settings_that_cannot_work_are_refused() {
     assert_eq!(refusal(UPLINK, 7), Some(SettingsError::QueueTooSmall));
     const TWINS: &[Poll] = &[Poll::new(1, 7, 1).unwrap(), Poll::new(1, 7, 3).unwrap()];
     assert_eq!(refusal(Settings::new(TWINS), 99), Some(SettingsError::SameTopic(TWINS[1])));
-    for text in ["", "1:2", "0:0:1", "248:0:1", "1:0:0", "1:0:126", "1:65535:2", "1:2:3:4"] {
+    for text in [
+        "",
+        "1:2",
+        "0:0:1",
+        "248:0:1",
+        "1:0:0",
+        "1:0:126",
+        "1:65535:2",
+        "1:2:3:4",
+        "1:0:126:input",
+        "1:0:257:coil",
+        "1:0:1:",
+        "1:0:1:coil:",
+    ] {
         assert_eq!(text.parse::<Poll>(), Err(SettingsError::Poll), "{text}");
     }
     assert!(!format!("{:?}", UPLINK.credentials("user", b"secret")).contains("user"));

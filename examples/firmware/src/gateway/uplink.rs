@@ -21,7 +21,7 @@ use static_cell::ConstStaticCell;
 use crate::gateway::{self, ADDRESS, CONFIG, LISTENER, SETTINGS, TABLES};
 
 const MOST_POLLS: usize = 16;
-/// A poll takes a word. A reading takes 5, and one for each register of the longest poll.
+/// A poll takes a word. A reading takes 5, and one for each register or 16 bits of the longest poll.
 const QUEUE_WORDS: usize = 2048;
 /// One for the broker, and one for a connection to it that is still closing.
 const KEYS: usize = gateway::KEYS + 2;

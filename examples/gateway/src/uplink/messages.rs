@@ -1,7 +1,7 @@
 //! What is published, in which order, under which topic and with what text.
 
-use super::Uplink;
 use super::settings::LONGEST_PREFIX;
+use super::{Table, Uplink};
 use core::fmt::{self, Write};
 use heapless::String;
 use ioratio_core::Instant;
@@ -9,7 +9,7 @@ use ioratio_core::Instant;
 pub const ONLINE: &str = r#"{"online":true}"#;
 pub const OFFLINE: &str = r#"{"online":false}"#;
 
-pub type Topic = String<{ LONGEST_PREFIX + "/247/65535/availability".len() }>;
+pub type Topic = String<{ LONGEST_PREFIX + "/247/discrete/65535/availability".len() }>;
 
 #[derive(Clone, Copy)]
 pub enum Message {
@@ -78,7 +78,12 @@ impl Uplink<'_> {
             Message::Reading { poll, .. } => (Some(poll), ""),
         };
         let written = match poll.and_then(|poll| self.settings.polls.get(usize::from(poll))) {
-            Some(poll) => write!(topic, "{prefix}/{}/{}{end}", poll.unit(), poll.address()),
+            Some(poll) => match (poll.unit(), poll.table(), poll.address()) {
+                (unit, Table::Holding, address) => write!(topic, "{prefix}/{unit}/{address}{end}"),
+                (unit, table, address) => {
+                    write!(topic, "{prefix}/{unit}/{}/{address}{end}", table.name())
+                }
+            },
             None => write!(topic, "{prefix}{end}"),
         };
         debug_assert!(written.is_ok(), "the prefix was checked");
@@ -107,9 +112,14 @@ impl Uplink<'_> {
         let readings = self.readings.borrow();
         let reading = readings.first_from(sequence).ok_or(fmt::Error)?;
         let poll = self.settings.polls.get(usize::from(reading.poll)).ok_or(fmt::Error)?;
-        let mut separator = r#"{"registers":["#;
-        for register in reading.registers.iter().take(poll.count().into()) {
-            write!(text, "{separator}{register}")?;
+        let (mut separator, values): (_, &mut dyn Iterator<Item = u16>) = if poll.table().has_bits()
+        {
+            (r#"{"bits":["#, &mut reading.bits())
+        } else {
+            (r#"{"registers":["#, &mut reading.words.iter().copied())
+        };
+        for value in values.take(poll.count().into()) {
+            write!(text, "{separator}{value}")?;
             separator = ",";
         }
         let age_ms = (now.as_nanos() - reading.taken_at.as_nanos()) / 1_000_000;

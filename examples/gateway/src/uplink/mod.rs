@@ -1,4 +1,4 @@
-//! Polls holding registers on a schedule, and publishes them to an MQTT 5 broker with QoS 1.
+//! Polls registers and bits on a schedule, and publishes them to an MQTT 5 broker with QoS 1.
 //!
 //! It is one future, for an executor on the loop of a [shared](crate::Gateway::shared) gateway. The
 //! polling goes on whatever the broker does, and a bounded queue keeps the readings meanwhile.
@@ -6,7 +6,9 @@
 //! | Topic | Payload |
 //! |---|---|
 //! | `PREFIX/UNIT/ADDRESS` | `{"registers":[1007,1008],"sequence":41,"age_ms":3,"run":2914072211}` |
-//! | `PREFIX/UNIT/ADDRESS/availability`, retained | `{"online":true}` while that poll gives readings, or else `{"online":false}` |
+//! | `PREFIX/UNIT/input/ADDRESS` | The same |
+//! | `PREFIX/UNIT/coil/ADDRESS`, `PREFIX/UNIT/discrete/ADDRESS` | The same, with `"bits":[1,0,1]` |
+//! | Each of those with `/availability`, retained | `{"online":true}` while that poll gives readings, or else `{"online":false}` |
 //! | `PREFIX/status`, retained | `{"online":true}`, and `{"online":false}` as the last will |
 //!
 //! `sequence` starts from 0 with each uplink, and `run` then changes.
@@ -37,12 +39,12 @@ mod settings;
 
 pub use self::connect::{Connect, Tcp};
 pub use self::events::{Cause, Counts, Event};
-pub use self::settings::{Poll, Settings, SettingsError};
+pub use self::settings::{Poll, Settings, SettingsError, Table};
 
 use self::availability::Availability;
 use self::readings::Readings;
+use crate::Caller;
 use crate::events::RateLimit;
-use crate::{Caller, read_holding_registers};
 use core::cell::{Cell, OnceCell, RefCell};
 use core::future::poll_fn;
 use core::pin::pin;
@@ -52,6 +54,8 @@ use critical_section::Mutex;
 use ioratio_core::futures::Runtime;
 use ioratio_core::{Instant, Repeat};
 
+/// In a reply, behind the unit, the function and the count.
+const VALUES_AT: usize = 3;
 /// How long a shutdown waits for a broker that is connected to take the queue.
 const LAST_CHANCE: Duration = Duration::from_secs(2);
 
@@ -164,11 +168,10 @@ impl<'a> Uplink<'a> {
         loop {
             rounds.tick().await;
             for (index, &poll) in (0..).zip(self.settings.polls) {
-                let request = read_holding_registers(poll.unit(), poll.address(), poll.count());
-                let failure = match self.state.caller.call(runtime, &request).await {
-                    Ok(answer) if answer.registers().len() == poll.count().into() => {
+                let failure = match self.state.caller.call(runtime, &poll.request()).await {
+                    Ok(answer) if answer.message().len() == VALUES_AT + poll.bytes() => {
                         self.availability.borrow_mut().set(index, true);
-                        self.keep(index, runtime.now(), answer.registers(), log);
+                        self.keep(index, runtime.now(), &answer.message()[VALUES_AT..], log);
                         continue;
                     }
                     Ok(answer) => Event::PollFailed { poll, exception: answer.exception() },
@@ -181,14 +184,8 @@ impl<'a> Uplink<'a> {
         }
     }
 
-    fn keep<E>(
-        &self,
-        poll: u16,
-        now: Instant,
-        registers: impl Iterator<Item = u16>,
-        log: &dyn Fn(Event<'_, E>),
-    ) {
-        let has_dropped = self.readings.borrow_mut().push(poll, now, registers);
+    fn keep<E>(&self, poll: u16, now: Instant, values: &[u8], log: &dyn Fn(Event<'_, E>)) {
+        let has_dropped = self.readings.borrow_mut().push(poll, now, values);
         self.state.count(|counts| {
             counts.readings += 1;
             counts.dropped += u64::from(has_dropped);

@@ -2,7 +2,7 @@
 
 use ioratio_core::Instant;
 
-/// In front of the registers: the poll's number, and the time in four words.
+/// In front of the values: the poll's number, and the time in four words.
 pub const HEADER_WORDS: usize = 5;
 
 pub struct Readings<'a> {
@@ -18,7 +18,14 @@ pub struct Reading<'a> {
     pub poll: u16,
     pub taken_at: Instant,
     /// As many as the longest poll has. Its own come first.
-    pub registers: &'a [u16],
+    pub words: &'a [u16],
+}
+
+impl Reading<'_> {
+    /// A reply has the first of each eight bits lowest in its byte.
+    pub fn bits(&self) -> impl Iterator<Item = u16> {
+        self.words.iter().flat_map(|word| (0..16).map(move |bit| word.swap_bytes() >> bit & 1))
+    }
 }
 
 impl<'a> Readings<'a> {
@@ -32,14 +39,15 @@ impl<'a> Readings<'a> {
     }
 
     /// Returns whether the oldest had to make room.
-    pub fn push(&mut self, poll: u16, now: Instant, registers: impl Iterator<Item = u16>) -> bool {
+    pub fn push(&mut self, poll: u16, now: Instant, values: &[u8]) -> bool {
+        let word = |pair: &[u8]| u16::from_be_bytes([pair[0], *pair.get(1).unwrap_or(&0)]);
         let is_full = self.len() == self.capacity();
         self.oldest += u64::from(is_full);
         let time = [48, 32, 16, 0].map(|shift| (now.as_nanos() >> shift) as u16);
         let (start, record_words) = (self.start_of(self.next), self.record_words);
         let record = self.words.iter_mut().skip(start).take(record_words);
         record
-            .zip([poll].into_iter().chain(time).chain(registers))
+            .zip([poll].into_iter().chain(time).chain(values.chunks(2).map(word)))
             .for_each(|(to, word)| *to = word);
         self.next += 1;
         is_full
@@ -49,9 +57,9 @@ impl<'a> Readings<'a> {
     pub fn first_from(&self, sequence: u64) -> Option<Reading<'_>> {
         let sequence = Some(sequence.max(self.oldest)).filter(|&it| it < self.next)?;
         let record = self.words.get(self.start_of(sequence)..)?.get(..self.record_words)?;
-        let ([poll, time @ ..], registers) = record.split_first_chunk::<HEADER_WORDS>()?;
+        let ([poll, time @ ..], words) = record.split_first_chunk::<HEADER_WORDS>()?;
         let nanos = time.iter().fold(0, |nanos, &word| nanos << 16 | u64::from(word));
-        Some(Reading { sequence, poll: *poll, taken_at: Instant::from_nanos(nanos), registers })
+        Some(Reading { sequence, poll: *poll, taken_at: Instant::from_nanos(nanos), words })
     }
 
     /// Removes the oldest reading if it has this number, which it has unless it was dropped.

@@ -1,35 +1,82 @@
 //! What an uplink polls, and who it is to its broker.
 
 use super::readings::HEADER_WORDS;
+use crate::read_holding_registers;
 use crate::shape::LAST_UNIT;
 use core::fmt;
 use core::str::FromStr;
 use core::time::Duration;
 
 const MOST_REGISTERS: u16 = 125;
+/// Modbus allows 2,000, but their text must fit where that of the most registers does.
+const MOST_BITS: u16 = 256;
 pub(super) const LONGEST_PREFIX: usize = 100;
 /// minimq holds no longer one.
 const LONGEST_CLIENT_ID: usize = 64;
 const LONGEST_CREDENTIALS: usize = 512;
 
-/// Holding registers that are read together. As text it is `UNIT:ADDRESS:COUNT`.
+/// One of a device's four tables. Its number is the function that reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Table {
+    /// Bits that can be written.
+    Coil = 1,
+    /// Bits that cannot.
+    Discrete,
+    /// Registers that can be written.
+    Holding,
+    /// Registers that cannot.
+    Input,
+}
+
+impl Table {
+    const ALL: [Self; 4] = [Self::Coil, Self::Discrete, Self::Holding, Self::Input];
+
+    /// Its name in a poll's text and in a topic.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Coil => "coil",
+            Self::Discrete => "discrete",
+            Self::Holding => "holding",
+            Self::Input => "input",
+        }
+    }
+
+    pub(super) const fn has_bits(self) -> bool {
+        matches!(self, Self::Coil | Self::Discrete)
+    }
+}
+
+/// Registers or bits that are read together. As text it is `UNIT:ADDRESS:COUNT[:TABLE]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Poll {
+    table: Table,
     unit: u8,
     address: u16,
     count: u16,
 }
 
 impl Poll {
-    /// From 1 to 125 registers of a unit from 1 to 247, or else `None`.
+    /// From 1 to 125 holding registers of a unit from 1 to 247, or else `None`.
     pub const fn new(unit: u8, address: u16, count: u16) -> Option<Self> {
+        Self::of(Table::Holding, unit, address, count)
+    }
+
+    /// The same for any table. Of bits, it can have 256.
+    pub const fn of(table: Table, unit: u8, address: u16, count: u16) -> Option<Self> {
+        let most = if table.has_bits() { MOST_BITS } else { MOST_REGISTERS };
         match (unit, count) {
-            (1..=LAST_UNIT, 1..=MOST_REGISTERS) if address.checked_add(count - 1).is_some() => {
-                Some(Self { unit, address, count })
+            (1..=LAST_UNIT, 1..) if count <= most && address.checked_add(count - 1).is_some() => {
+                Some(Self { table, unit, address, count })
             }
             _ => None,
         }
+    }
+
+    /// What it reads.
+    pub const fn table(&self) -> Table {
+        self.table
     }
 
     /// The device.
@@ -37,14 +84,25 @@ impl Poll {
         self.unit
     }
 
-    /// The first register, counted from 0.
+    /// The first register or bit, counted from 0.
     pub const fn address(&self) -> u16 {
         self.address
     }
 
-    /// How many registers.
+    /// How many of them.
     pub const fn count(&self) -> u16 {
         self.count
+    }
+
+    pub(super) fn request(&self) -> [u8; 6] {
+        let mut request = read_holding_registers(self.unit, self.address, self.count);
+        request[1] = self.table as u8;
+        request
+    }
+
+    /// How many bytes of values its reply has.
+    pub(super) const fn bytes(&self) -> usize {
+        (if self.table.has_bits() { self.count.div_ceil(8) } else { self.count * 2 }) as usize
     }
 }
 
@@ -53,9 +111,12 @@ impl FromStr for Poll {
 
     fn from_str(text: &str) -> Result<Self, SettingsError> {
         let parse = || {
-            let (unit, rest) = text.split_once(':')?;
-            let (address, count) = rest.split_once(':')?;
-            Self::new(unit.parse().ok()?, address.parse().ok()?, count.parse().ok()?)
+            let mut fields = text.splitn(4, ':');
+            let mut number = || fields.next()?.parse::<u16>().ok();
+            let (unit, address, count) = (number()?.try_into().ok()?, number()?, number()?);
+            let name = fields.next().unwrap_or(Table::Holding.name());
+            let table = Table::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name))?;
+            Self::of(table, unit, address, count)
         };
         parse().ok_or(SettingsError::Poll)
     }
@@ -63,7 +124,8 @@ impl FromStr for Poll {
 
 impl fmt::Display for Poll {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.unit, self.address, self.count)
+        write!(f, "{}:{}:{}", self.unit, self.address, self.count)?;
+        if self.table == Table::Holding { Ok(()) } else { write!(f, ":{}", self.table.name()) }
     }
 }
 
@@ -124,13 +186,13 @@ impl<'a> Settings<'a> {
     pub(super) const fn record_words(&self) -> usize {
         let (mut longest, mut polls) = (0, self.polls);
         while let [poll, rest @ ..] = polls {
-            (longest, polls) = (if poll.count > longest { poll.count } else { longest }, rest);
+            (longest, polls) = (if poll.bytes() > longest { poll.bytes() } else { longest }, rest);
         }
-        HEADER_WORDS + longest as usize
+        HEADER_WORDS + longest.div_ceil(2)
     }
 
     fn poll_with_a_taken_topic(&self) -> Option<Poll> {
-        let topic = |poll: &Poll| (poll.unit, poll.address);
+        let topic = |poll: &Poll| (poll.table, poll.unit, poll.address);
         let is_taken = |&(index, poll): &(usize, &Poll)| {
             self.polls.iter().take(index).any(|earlier| topic(earlier) == topic(poll))
         };
@@ -198,8 +260,9 @@ impl fmt::Display for SettingsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Poll => {
-                "a poll is UNIT:ADDRESS:COUNT, with a unit from 1 to 247 and 1 to 125 registers \
-                 that end by address 65535"
+                "a poll is UNIT:ADDRESS:COUNT[:TABLE], with a unit from 1 to 247, and 1 to 125 \
+                 registers (holding or input) or 1 to 256 bits (coil or discrete) that end by \
+                 address 65535"
             }
             Self::TooManyPolls => "there are more than 65535 polls",
             Self::SameTopic(poll) => {
