@@ -365,6 +365,8 @@ fn a_shutdown_hands_over_the_queue_and_does_not_wait_long_for_a_broker_that_is_s
         plant.run_for(3000);
         assert!(!plant.sim.outcome().unwrap().unwrap().timed_out());
         assert_eq!(plant.state.counts().queued == 0, mood == Mood::Healthy);
+        let is_told = plant.log.try_iter().any(|line| line.ends_with("readings unpublished"));
+        assert_eq!(is_told, mood != Mood::Healthy);
     }
 }
 

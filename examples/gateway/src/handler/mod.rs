@@ -269,6 +269,7 @@ impl<Task: GatewayTask> Handler for Gateway<'_, Task> {
         if matches!(failure.error(), Error::DamagedInput) {
             let _ = self.hear(cx, &[0]);
         }
+        cx.report(failure);
     }
 
     fn on_drained(&mut self, cx: &mut Context<Self>, _: Id, _: &mut Link) -> Result<(), Error> {

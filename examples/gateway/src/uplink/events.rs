@@ -5,7 +5,7 @@ use core::fmt;
 use core::time::Duration;
 use ioratio_core::Error;
 
-pub(super) const KINDS: usize = 7;
+pub(super) const KINDS: usize = 8;
 
 /// Something that happened to an uplink whose connections fail with `E`. It displays as a log line.
 #[derive(Debug)]
@@ -35,6 +35,8 @@ pub enum Event<'a, E> {
     Rejected(&'a Cause<E>),
     /// The broker has refused a message for its quota. It is sent again in a second.
     OverQuota,
+    /// The loop shuts down with this many readings that the broker has not confirmed.
+    Unpublished(usize),
 }
 
 /// What went wrong with the broker.
@@ -84,6 +86,7 @@ impl<E> Event<'_, E> {
             Self::Dropped => 4,
             Self::Rejected(_) => 5,
             Self::OverQuota => 6,
+            Self::Unpublished(_) => 7,
         }
     }
 }
@@ -100,6 +103,7 @@ impl<E: fmt::Display> fmt::Display for Event<'_, E> {
             }
             Self::PollFailed { poll, .. } => write!(f, "poll {poll} got a reply of another length"),
             Self::NoGateway(cause) => write!(f, "cannot reach the gateway: {cause}"),
+            Self::Unpublished(count) => write!(f, "stopping with {count} readings unpublished"),
             Self::Dropped => f.write_str("the queue is full; dropped its oldest reading"),
             Self::Rejected(cause) => write!(f, "dropped a message: {cause}"),
             Self::OverQuota => f.write_str("over the broker's quota; will send that again"),

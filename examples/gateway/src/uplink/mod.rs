@@ -157,6 +157,9 @@ impl<'a> Uplink<'a> {
         });
         // The connection then ends with no DISCONNECT, so the broker publishes the will.
         let _ = runtime.timeout(LAST_CHANCE, drained).await;
+        if let Counts { queued: count @ 1.., .. } = self.state.counts() {
+            log(Event::Unpublished(count));
+        }
     }
 
     /// A round that takes longer than the period makes the next one late, and none is made up for.
