@@ -2,14 +2,15 @@
 
 use crate::base::error::ConfigError;
 use crate::base::time::Nanos;
-use crate::channel::pool::LARGEST_LIMIT;
-use crate::channel::timeouts::Timeouts;
+use crate::connection::room::Prepared;
+use crate::connection::table::Limits;
+use crate::connection::timeouts::Timeouts;
 use crate::reactor::budget::{BudgetSettings, IoRatio};
 use crate::reactor::strategy::{SelectStrategy, Strategy};
 use crate::reactor::turn::TurnSettings;
 use core::time::Duration;
 
-const DEFAULT_LIMIT: usize = 64 * 1024;
+const LARGEST_LIMIT: usize = 1 << 26;
 
 /// How a loop behaves. The defaults suit most programs.
 ///
@@ -26,18 +27,9 @@ pub struct Config {
     pub(crate) budget: BudgetSettings,
     pub(crate) turn: TurnSettings,
     pub(crate) timeouts: Timeouts,
-    input_limit: Option<usize>,
-    output_limit: Option<usize>,
+    pub(crate) input_limit: Option<usize>,
+    pub(crate) output_limit: Option<usize>,
     water_marks: Option<(usize, usize)>,
-}
-
-/// The limits of each connection, with the defaults worked out.
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub input: usize,
-    pub output: usize,
-    pub low_water: usize,
-    pub high_water: usize,
 }
 
 impl Config {
@@ -141,19 +133,25 @@ impl Config {
         // A task that resubmits itself would never let the turn end.
         let slice_ends = self.budget.slice != Nanos::FOREVER;
         ConfigError::unless(slice_ends, "task_slice", "must be finite")?;
+        let in_range = |limit: Option<usize>| matches!(limit, None | Some(1..=LARGEST_LIMIT));
+        ConfigError::unless(
+            in_range(self.input_limit),
+            "input_limit",
+            "must be from 1 byte to 64 MiB",
+        )?;
+        ConfigError::unless(
+            in_range(self.output_limit),
+            "output_limit",
+            "must be from 1 byte to 64 MiB",
+        )?;
         let stride = self.budget.max_stride;
         ConfigError::unless(matches!(stride, 1..=64), "max_stride", "must be from 1 to 64")
     }
 
     #[inline(always)]
-    pub(crate) fn limits(&self, pool_bytes: usize) -> Result<Limits, ConfigError> {
-        let default = (pool_bytes / 8).clamp(1, DEFAULT_LIMIT);
-        let input = self.input_limit.unwrap_or(default);
-        let output = self.output_limit.unwrap_or(default);
+    pub(crate) fn limits(&self, prepared: &Prepared) -> Result<Limits, ConfigError> {
+        let (input, output) = (prepared.input_limit, prepared.output_limit);
         let (low_water, high_water) = self.water_marks.unwrap_or((output / 4, output - output / 4));
-        let in_range = "must be from 1 byte to 64 MiB";
-        ConfigError::unless(matches!(input, 1..=LARGEST_LIMIT), "input_limit", in_range)?;
-        ConfigError::unless(matches!(output, 1..=LARGEST_LIMIT), "output_limit", in_range)?;
         ConfigError::unless(
             low_water <= high_water && high_water <= output,
             "water_marks",

@@ -2,17 +2,16 @@
 
 use crate::base::error::{ConfigError, Error};
 use crate::base::time::Nanos;
-use crate::channel::transport::Transport;
 use crate::config::Config;
-use crate::handler::channels::{ChannelFloor, Channels, NoChannels};
+use crate::connection::table::Table;
+use crate::connection::transport::Transport;
 use crate::handler::dispatch::Dispatcher;
 use crate::handler::{Context, Handler};
 use crate::inbox::any::AnyInbox;
 use crate::reactor::client::Report;
-use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use crate::reactor::turn::{Reactor, Turn};
-use crate::storage::tables::{LoopTablesOf, Store};
+use crate::storage::tables::{IntoTables, LoopTablesOf};
 use core::ops::Deref;
 use core::time::Duration;
 
@@ -20,14 +19,13 @@ use core::time::Duration;
 ///
 /// On bare metal the inbox and the [`Storage`](crate::Storage) are statics; see
 /// [`bare_metal`](crate::bare_metal). With an operating system, `ioratio-std` builds the loop.
-pub struct EventLoop<H, P, L, F = Channels<<H as Handler>::State>>
+pub struct EventLoop<H, P, L, const CONNECTIONS: bool = true>
 where
     H: Handler,
-    P: Selector,
+    P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
-    F: ChannelFloor<H::State, P>,
 {
-    reactor: Reactor<Dispatcher<H, F>, P, L>,
+    reactor: Reactor<Dispatcher<H, CONNECTIONS>, P, L>,
 }
 
 impl<H, P, L> EventLoop<H, P, L>
@@ -36,26 +34,34 @@ where
     P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
-    /// Builds a loop with connections. An inbox serves one loop.
+    /// Builds a loop with connections, in a `&'static mut` static [`Storage!`](crate::Storage!) or,
+    /// with the feature `alloc`, to a `Capacity`. An inbox serves one loop.
     #[inline(always)]
     pub fn new(
         handler: H,
         platform: P,
         inbox: L,
-        storage: impl Store<H>,
+        storage: impl IntoTables<H>,
         config: &Config,
     ) -> Result<Self, ConfigError> {
         config.check()?;
-        let (tables, channels, pool) = storage.with_channels(config)?;
-        let dispatcher = Dispatcher { handler, channels: channels.assemble(pool, config) };
-        Ok(Self::assemble(dispatcher, platform, inbox, tables, config))
+        let (mut platform, mut stock) = (platform, storage.with_connections(config)?);
+        let prepared = platform.prepare(&mut stock.room)?;
+        let (mut table, states) = stock.connections.assemble(config);
+        table.limits = config.limits(&prepared)?;
+        #[cfg(feature = "names")]
+        {
+            table.dials = stock.dials;
+        }
+        let dispatcher = Dispatcher { handler, states, memory: prepared.memory };
+        Ok(Self::assemble(dispatcher, table, platform, inbox, stock.base, config))
     }
 }
 
-impl<H, P, L> EventLoop<H, P, L, NoChannels>
+impl<H, P, L> EventLoop<H, P, L, false>
 where
     H: Handler,
-    P: Selector,
+    P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
     /// Builds a loop of tasks, timers and raw sources, which links no code for connections.
@@ -64,27 +70,28 @@ where
         handler: H,
         platform: P,
         inbox: L,
-        storage: impl Store<H>,
+        storage: impl IntoTables<H>,
         config: &Config,
     ) -> Result<Self, ConfigError> {
         config.check()?;
-        let tables = storage.without_channels(config)?;
+        let dispatcher =
+            Dispatcher { handler, states: Default::default(), memory: Default::default() };
         Ok(Self::assemble(
-            Dispatcher { handler, channels: NoChannels(()) },
+            dispatcher,
+            Table::default(),
             platform,
             inbox,
-            tables,
+            storage.without_connections()?,
             config,
         ))
     }
 }
 
-impl<H, P, L, F> EventLoop<H, P, L, F>
+impl<H, P, L, const CONNECTIONS: bool> EventLoop<H, P, L, CONNECTIONS>
 where
     H: Handler,
-    P: Selector,
+    P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
-    F: ChannelFloor<H::State, P>,
 {
     /// Takes turns until the loop ends. The error is [`Handler::on_start`]'s. On a loop that has
     /// ended, it returns the result at once.
@@ -95,6 +102,13 @@ where
             self.reactor.turn(Nanos::FOREVER);
         }
         self.reactor.outcome()
+    }
+
+    /// Takes turns until a shutdown is asked for, and returns before that begins. [`run`](Self::run)
+    /// would then carry it out. Firmware that calls only this links no code for a shutdown.
+    #[inline(never)]
+    pub fn run_until_shutdown(&mut self) -> Result<(), Error> {
+        self.reactor.run_until_shutdown()
     }
 
     /// Takes one turn: selects, serves ready keys, fires due timers, runs tasks and tail tasks,
@@ -133,14 +147,14 @@ where
 
     /// The platform.
     pub fn platform(&mut self) -> &mut P {
-        &mut self.reactor.resources.selector
+        &mut self.reactor.resources.core.platform
     }
 
     /// Whether it has taken no turn, and has no task of its own.
-    #[doc(hidden)]
     pub fn is_unused(&self) -> bool {
-        let agenda = &self.reactor.resources.agenda;
-        agenda.control.state == crate::LoopState::NotStarted && agenda.queues.tasks_held() == 0
+        let resources = &self.reactor.resources;
+        resources.core.control.state == crate::LoopState::NotStarted
+            && resources.queues.tasks_held() == 0
     }
 
     /// Gives the handler back. Anything still open is dropped with no callback.
@@ -148,17 +162,18 @@ where
         self.reactor.client.handler
     }
 
-    /// Checks the whole table of connections.
+    /// Checks the whole table of connections, and returns the transport and how many keys it has used.
     #[cfg(feature = "sim")]
-    pub(crate) fn assert_invariants(&self) {
-        if let Some(table) = self.reactor.client.channels.table() {
-            table.assert_invariants(self.reactor.resources.keys.ids.reach() as usize);
-        }
+    pub(crate) fn assert_invariants(&self) -> (&P, usize) {
+        let core = &self.reactor.resources.core;
+        core.table.assert_invariants(core.keys.ids.reach() as usize);
+        (&core.platform, core.keys.ids.reach() as usize)
     }
 
     #[inline(always)]
     fn assemble(
-        dispatcher: Dispatcher<H, F>,
+        dispatcher: Dispatcher<H, CONNECTIONS>,
+        table: Table,
         platform: P,
         inbox: L,
         tables: LoopTablesOf<H>,
@@ -167,22 +182,21 @@ where
         Self {
             reactor: Reactor::new(
                 dispatcher,
-                tables.assemble(config, platform, inbox),
+                tables.assemble(config, table, platform, inbox),
                 config.turn,
             ),
         }
     }
 }
 
-impl<H, P, L, F> core::fmt::Debug for EventLoop<H, P, L, F>
+impl<H, P, L, const CONNECTIONS: bool> core::fmt::Debug for EventLoop<H, P, L, CONNECTIONS>
 where
     H: Handler,
-    P: Selector,
+    P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
-    F: ChannelFloor<H::State, P>,
 {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let state = self.reactor.resources.agenda.control.state;
+        let state = self.reactor.resources.core.control.state;
         f.debug_struct("EventLoop").field("state", &state).finish_non_exhaustive()
     }
 }

@@ -27,8 +27,8 @@
 //! | `sim` | `sim`: a virtual clock and network to test a handler on; it implies `alloc` |
 //! | `smoltcp` | TCP over IPv4, in [`bare_metal`]; `smoltcp-udp`, `-dhcp`, `-dns`, `-ipv6` and `-medium-ip` add to it |
 //! | `embassy-net-driver` | That crate's devices as the network, in [`bare_metal`] |
-//! | `tls` | The stream layer's side of TLS; `ioratio-std` turns it on, and has the rest |
-//! | `std` | Keeps apart what loops on different threads note during a callback; `ioratio-std` turns it on |
+//! | `tls` | The options and the call that ask for TLS; `ioratio-std` turns it on, and has the rest |
+//! | `std` | The standard library's types in signatures, and executors that allocate; `ioratio-std` turns it on |
 //! | `spin` | `Spin`: an inbox for several cores, on targets with compare-and-swap |
 
 // Where flash is scarce (`target_os = "none"`), functions with many callers are kept out of line.
@@ -42,10 +42,12 @@ extern crate std;
 
 pub mod bare_metal;
 mod base;
-mod channel;
+#[cfg(feature = "alloc")]
+mod buffering;
 pub mod codec;
 mod collections;
 mod config;
+mod connection;
 mod event_loop;
 #[cfg(feature = "futures")]
 pub mod futures;
@@ -67,20 +69,20 @@ pub use base::network_status::NetworkStatus;
 pub use base::part::{OneOf, Variant};
 pub use base::time::Instant;
 pub use base::tls_error::TlsError;
-pub use channel::endpoint::{Endpoint, FlowControl, Parity, SerialPort, StopBits};
-pub use channel::event::{Accepted, Datagram};
-pub use channel::options::Options;
-pub use channel::timeouts::{Idle, Timeouts};
-#[cfg(feature = "tls")]
-pub use channel::tls::TlsProfile;
 pub use config::Config;
+pub use connection::endpoint::{Endpoint, FlowControl, Parity, SerialPort, StopBits};
+pub use connection::event::{Accepted, Datagram};
+pub use connection::options::Options;
+pub use connection::timeouts::{Idle, Timeouts};
+#[cfg(feature = "tls")]
+pub use connection::tls_options::TlsProfile;
 pub use event_loop::EventLoop;
 pub use handler::compose::{HasPart, Wrapper};
 pub use handler::{Context, Handler};
 #[cfg(all(feature = "spin", target_has_atomic = "8", not(ioratio_loom)))]
 pub use inbox::fixed::Spin;
 #[cfg(not(ioratio_loom))]
-pub use inbox::fixed::{CriticalSection, Inbox, Lock};
+pub use inbox::fixed::{CriticalSection, Inbox};
 pub use inbox::queue::Shutdown;
 pub use inbox::sender::{PartInbox, Permit};
 pub use inbox::signals::{Flag, LoopState};
@@ -94,50 +96,36 @@ pub use reactor::strategy::SelectStrategy;
 pub use reactor::turn::Turn;
 #[cfg(feature = "alloc")]
 pub use storage::allocated::Capacity;
-pub use storage::fixed::Storage;
+pub use storage::fixed::{Sizes, Storage};
 
-/// For bringing the loop to a platform. A handler needs none of it.
+/// For bringing the loop to a platform. A handler needs none of it. `ioratio-std` is such a port.
 ///
-/// A platform is one type that is a [`Clock`](port::Clock) and a [`Selector`](port::Selector),
-/// and a [`Transport`](port::Transport) if it has connections. Other threads and interrupts reach
-/// its loop through an [`Inbox`]. For a microcontroller, [`bare_metal`] asks for far less.
+/// A platform is one type that is a [`Clock`](port::Clock), a [`Selector`](port::Selector) and a
+/// [`Transport`](port::Transport). With an operating system that is `Buffered`, over `Sockets` of
+/// your own. For a microcontroller, [`bare_metal`] asks for far less. Other threads and interrupts
+/// reach the loop through an [`Inbox`], or any other [`AnyInbox`](port::AnyInbox).
 pub mod port {
     pub use crate::base::id::Key;
-    #[cfg(feature = "names")]
-    pub use crate::channel::dial::Dial;
-    pub use crate::channel::options::SocketOptions;
-    pub use crate::channel::transport::{Medium, Open, Received, Transport, WriteRoom};
-    pub use crate::handler::channels::{ChannelFloor, Channels, NoChannels};
-    pub use crate::reactor::selector::{Clock, Selected, Selection, Selector, Source, Wait};
-    pub use crate::storage::tables::Store;
-}
-
-/// The seam between this crate and `ioratio-std`, which depends on one exact version of it. Like
-/// everything that the docs hide, it is no part of the API and can change in any release.
-#[doc(hidden)]
-pub mod seam {
     pub use crate::base::part::PartPath;
-    #[cfg(feature = "std")]
-    pub use crate::channel::system_options::Multicast;
-    pub use crate::channel::tls::{ServerName, TlsLayer, TlsStatus};
+    #[cfg(feature = "alloc")]
+    pub use crate::buffering::{
+        Buffered, Layer, LayerSlot, PeerName, SessionStatus, Sockets, WriteRoom,
+    };
     pub use crate::collections::ring::Ring;
+    pub use crate::connection::memory::Memory;
+    pub use crate::connection::options::SocketOptions;
+    pub use crate::connection::room::{Buffer, Prepared, Room};
+    #[cfg(feature = "std")]
+    pub use crate::connection::system_options::Multicast;
+    pub use crate::connection::transport::*;
     pub use crate::inbox::any::{AnyInbox, InboxExt, Reservation};
     pub use crate::inbox::queue::{InboxQueue, Queue};
     pub use crate::inbox::sender::{Delivery, Sender};
     pub use crate::inbox::signals::InboxSignals;
+    pub use crate::reactor::selector::{Clock, Selected, Selection, Selector, Source, Wait};
     pub use crate::reactor::supervisor::Supervisor;
     #[cfg(feature = "alloc")]
     pub use crate::storage::allocated::Footprint;
     #[cfg(all(feature = "futures", feature = "std"))]
     pub use crate::{futures::raw::AtomicLocation, inbox::remote::Remote};
-
-    /// What `ioratio-std` re-exports if a user turns its feature on in this crate.
-    pub mod by_feature {
-        #[cfg(all(feature = "spin", target_has_atomic = "8", not(ioratio_loom)))]
-        pub use crate::Spin;
-        #[cfg(feature = "metrics-endpoint")]
-        pub use crate::monitoring;
-        #[cfg(feature = "sim")]
-        pub use crate::sim;
-    }
 }

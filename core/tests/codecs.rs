@@ -63,7 +63,7 @@ fn feed(
                 Ok(())
             });
             match taken {
-                Ok(0) => break,
+                Ok(0) | Err(Error::Untaken) => break,
                 Ok(count) => start += count,
                 Err(error) => return (frames, Err(error)),
             }
@@ -284,7 +284,7 @@ impl<'a> Stage<&'a str> for Numbered {
 fn a_refused_frame_leaves_every_stage_as_it_was() {
     let mut pipeline = Lines::new(9).then(Utf8).then(Numbered(0));
     assert_eq!(pipeline.take(b"\na\n", |_| panic!("an empty line is dropped")), Ok(1));
-    assert_eq!(pipeline.take(b"a\n", |_| Err(Error::Full)), Ok(0));
+    assert_eq!(pipeline.take(b"a\n", |_| Err(Error::Full)), Err(Error::Untaken));
     assert_eq!(pipeline.decode(b"a\n"), Ok(Decoded::Frame((2, "a"), 2)));
     assert_eq!(pipeline.take(b"b\n", |_| Err(Error::Closed)), Err(Error::Closed));
     assert_eq!(pipeline.decode(b"\xff\n"), Err(Error::Malformed));

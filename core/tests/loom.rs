@@ -7,7 +7,7 @@
 
 use core::any::Any;
 use ioratio_core::port::*;
-use ioratio_core::seam::*;
+use ioratio_core::port::*;
 use ioratio_core::*;
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
@@ -60,6 +60,8 @@ impl<T> Clock for Sleeper<T> {
         Instant::ZERO
     }
 }
+
+impl<T: 'static> Transport for Sleeper<T> {}
 
 impl<T: 'static> Selector for Sleeper<T> {
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
@@ -120,7 +122,7 @@ fn check(stop_after: Option<usize>, senders: &'static [fn(&Shared) -> Vec<u8>]) 
         let threads: Vec<_> = senders.iter().map(spawn).collect();
 
         let recorder = Recorder { seen: Vec::new(), stop_after: stop_after.unwrap_or(0) };
-        let storage = Box::leak(Box::new(Storage::<Recorder, 0, 0>::new()));
+        let storage = Box::leak(Box::new(<Storage![Recorder]>::new()));
         let (sleeper, inbox) = (Sleeper(shared.clone()), shared.clone());
         let mut event_loop =
             EventLoop::without_channels(recorder, sleeper, inbox, storage, &Config::new()).unwrap();
@@ -252,7 +254,7 @@ mod wakers {
                 };
                 runtime.spawn(future).unwrap();
             }
-            let storage = Box::leak(Box::new(Storage::<Executor, 1, 1>::new()));
+            let storage = Box::leak(Box::new(<Storage![Executor, tasks: 1, timers: 1]>::new()));
             let (sleeper, config) =
                 (Sleeper(shared.clone()), Config::new().io_ratio(IoRatio::new(100).unwrap()));
             let mut event_loop =

@@ -14,6 +14,7 @@ impl Handler for Echo {
         Ok(())
     }
 
+    #[inline]
     fn on_read(
         &mut self,
         cx: &mut Context<Self>,

@@ -3,7 +3,7 @@
 use crate::inbox::Handle;
 use crate::inbox::lock;
 use crate::resolver::ask_system;
-use ioratio_core::seam::Sender;
+use ioratio_core::port::Sender;
 use ioratio_core::{ConfigError, Error, Id, Refused};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};

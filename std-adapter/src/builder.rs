@@ -6,7 +6,7 @@ use crate::inbox::Handle;
 use crate::inbox::SharedInbox;
 use crate::os::Os;
 use crate::resolver::Resolver;
-use ioratio_core::seam::{Footprint, Ring};
+use ioratio_core::port::{Buffered, Footprint, Ring};
 use ioratio_core::{Capacity, Config, ConfigError, Handler};
 use std::sync::Arc;
 
@@ -32,11 +32,6 @@ pub struct Builder {
     #[cfg(feature = "tls")]
     pub(crate) tls: crate::tls::TlsSettings,
 }
-
-// A builder only holds the user's resolver and TLS configurations. It never changes them, so a
-// panic cannot leave one half changed.
-impl std::panic::UnwindSafe for Builder {}
-impl std::panic::RefUnwindSafe for Builder {}
 
 impl Builder {
     /// The defaults.
@@ -124,7 +119,13 @@ impl Builder {
         os: Os,
         handle: Handle<H::Task>,
     ) -> Result<EventLoop<H>, BuildError> {
-        let core = Core::new(handler, os, handle.shared().clone(), self.capacity, &self.config)?;
+        let core = Core::new(
+            handler,
+            Buffered::new(os),
+            handle.shared().clone(),
+            self.full_capacity(),
+            &self.config,
+        )?;
         #[cfg(feature = "tls")]
         let core = {
             let mut core = core;
@@ -166,11 +167,16 @@ impl Builder {
         Ok(footprint.bytes.saturating_add(fixed).saturating_add(self.name.len()))
     }
 
+    /// A resolver that starts with the loop has its lookups allocated with it too.
+    fn full_capacity(&self) -> Capacity {
+        self.resolver.as_ref().map_or(self.capacity, |it| self.capacity.lookups(it.lookups))
+    }
+
     fn footprint<H: Handler>(&self) -> Result<Footprint, ConfigError> {
         if self.name.contains('\0') {
             return Err(ConfigError::new("name", "must not contain a NUL character"));
         }
-        let mut footprint = self.capacity.footprint::<H>(&self.config)?;
+        let mut footprint = self.full_capacity().footprint::<H>(&self.config)?;
         footprint.add_table::<Option<H::Task>>(footprint.inbox, "inbox")?;
         if let Some(resolver) = &self.resolver {
             if resolver.threads == 0 || resolver.lookups == 0 {

@@ -3,15 +3,29 @@
 use ioratio_core::{ConfigError, Error};
 use std::{fmt, io};
 
-/// Turns an I/O error into the loop's own, which needs no allocation and fits in a connection.
-///
-/// ```
-/// # use ioratio_std::{Error, from_io};
-/// let missing = std::fs::File::open("no such file").map_err(from_io);
-/// assert_eq!(missing.unwrap_err(), Error::NotFound);
-/// ```
-pub fn from_io(error: impl Into<io::Error>) -> Error {
-    Error::from(error.into())
+/// The numbers that have no kind of their own.
+#[cfg(unix)]
+mod code {
+    pub const EXHAUSTED: &[i32] = &[libc::EMFILE, libc::ENFILE, libc::ENOBUFS, libc::ENOMEM];
+    pub const TOO_LARGE: i32 = libc::EMSGSIZE;
+}
+
+/// `WSAEMFILE` and `WSAENOBUFS`, and `WSAEMSGSIZE`.
+#[cfg(not(unix))]
+mod code {
+    pub const EXHAUSTED: &[i32] = &[10024, 10055];
+    pub const TOO_LARGE: i32 = 10040;
+}
+
+/// The error of a system call, as the loop's own.
+#[inline(never)]
+pub(crate) fn os_error(error: impl Into<io::Error>) -> Error {
+    let error = error.into();
+    match error.raw_os_error() {
+        Some(code) if code::EXHAUSTED.contains(&code) => Error::Exhausted,
+        Some(code::TOO_LARGE) => Error::TooLarge,
+        _ => error.into(),
+    }
 }
 
 /// Why a loop could not be built or started.

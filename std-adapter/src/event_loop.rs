@@ -3,13 +3,14 @@
 use crate::inbox::Handle;
 use crate::inbox::SharedInbox;
 use crate::os::Os;
-use ioratio_core::seam::{AnyInbox, InboxExt, Supervisor};
+use ioratio_core::port::{AnyInbox, Buffered, InboxExt, Supervisor};
 use ioratio_core::{Context, Error, Handler, LoopState, Report, Shutdown, Turn};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
-pub(crate) type Core<H> = ioratio_core::EventLoop<H, Os, Arc<SharedInbox<<H as Handler>::Task>>>;
+pub(crate) type Core<H> =
+    ioratio_core::EventLoop<H, Buffered<Os>, Arc<SharedInbox<<H as Handler>::Task>>>;
 
 /// An event loop on the operating system. A [`Builder`](crate::Builder) makes one.
 ///
@@ -77,7 +78,7 @@ impl<H: Handler> EventLoop<H> {
     /// level-triggered and never read it. It stays good when the selector is rebuilt.
     #[cfg(unix)]
     pub fn descriptor(&mut self) -> std::io::Result<std::os::fd::OwnedFd> {
-        self.core().platform().host_descriptor()
+        self.core().platform().sockets().host_descriptor()
     }
 
     /// The handle through which other threads reach this loop.
@@ -158,7 +159,7 @@ impl<H: Handler> fmt::Debug for EventLoop<H> {
 #[cfg(all(test, unix))]
 mod tests {
     use crate::Builder;
-    use ioratio_core::seam::AnyInbox;
+    use ioratio_core::port::AnyInbox;
     use ioratio_core::{Config, Handler};
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use std::net::TcpStream;

@@ -71,15 +71,12 @@ pub use builder::Builder;
 #[cfg(unix)]
 pub use child::{Child, ChildRole};
 pub use closure::{Closure, Receipt};
-pub use error::{BuildError, from_io};
+pub use error::BuildError;
 pub use event_loop::EventLoop;
 pub use group::{Balance, Ended, Group, GroupPart, Worker};
 pub use inbox::Handle;
 #[cfg(feature = "metrics-endpoint")]
 pub use ioratio_core::monitoring;
-// Which of these exist depends on the core's features, which this crate cannot see.
-#[allow(unused_imports)]
-pub use ioratio_core::seam::by_feature::*;
 pub use ioratio_core::{
     Accepted, Activity, Capacity, Config, ConfigError, Context, Datagram, Due, Endpoint, Error,
     Failure, Flag, FlowControl, Handler, Id, Idle, Instant, Interest, IoRatio, LoopState, Metrics,
@@ -88,7 +85,7 @@ pub use ioratio_core::{
 };
 pub use ioratio_core::{Backoff, NetworkStatus};
 pub use ioratio_core::{
-    CriticalSection, HasPart, Inbox, Lock, OneOf, PartInbox, Permit, Variant, Wrapper,
+    CriticalSection, HasPart, Inbox, OneOf, PartInbox, Permit, Variant, Wrapper,
 };
 #[cfg(unix)]
 pub use os::inherited::inherited_listeners;

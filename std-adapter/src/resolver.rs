@@ -1,6 +1,6 @@
 //! The settings for looking up host names.
 
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -78,7 +78,7 @@ pub(crate) fn ask_system(name: &str, port: u16) -> Result<Vec<SocketAddr>, Error
     match (name, port).to_socket_addrs().map(Vec::from_iter) {
         Ok(addresses) if !addresses.is_empty() => Ok(addresses),
         // The resolver's own errors have no number and no kind.
-        Err(error) if error.raw_os_error().is_some() && cfg!(unix) => Err(from_io(error)),
+        Err(error) if error.raw_os_error().is_some() && cfg!(unix) => Err(os_error(error)),
         _ => Err(Error::NotFound),
     }
 }

@@ -3,7 +3,7 @@
 use crate::event_loop::EventLoop;
 use crate::inbox::Handle;
 use crate::inbox::{AnyLoop, lock};
-use ioratio_core::seam::AnyInbox;
+use ioratio_core::port::AnyInbox;
 use ioratio_core::{Error, Handler, LoopState, Report};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};

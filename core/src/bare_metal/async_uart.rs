@@ -23,10 +23,10 @@ const READ_BYTES: usize = 32;
 ///
 /// ```
 /// # use embedded_io_async::{Read, Write};
-/// use ioratio_core::bare_metal::{AsyncUart, Devices};
+/// use ioratio_core::bare_metal::{AsyncUart, Driver};
 /// use ioratio_core::futures::Runtime;
 ///
-/// fn port(rx: impl Read + 'static, tx: impl Write + 'static, runtime: Runtime) -> impl Devices {
+/// fn port(rx: impl Read + 'static, tx: impl Write + 'static, runtime: Runtime) -> impl Driver {
 ///     // Firmware takes this from a `ConstStaticCell`.
 ///     let uart: &'static AsyncUart<256> = Box::leak(Box::new(AsyncUart::new()));
 ///     assert!(runtime.spawn(uart.run(rx, tx)).is_ok());

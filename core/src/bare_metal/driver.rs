@@ -1,22 +1,65 @@
 //! What the platform asks of a device, and how several devices make one.
 
-use crate::base::error::Error;
+use crate::base::error::{ConfigError, Error};
 use crate::base::id::Key;
 use crate::base::time::Instant;
-use crate::channel::options::SocketOptions;
-use crate::channel::transport::{Medium, Open, Received, WriteRoom};
+use crate::connection::options::SocketOptions;
+use crate::connection::room::Room;
+use crate::connection::transport::{Link, Medium, Open, Received, Side};
 use crate::reactor::keys::{Interest, Ready};
 use crate::reactor::selector::{Clock, Selection};
 use core::any::Any;
-use core::net::SocketAddr;
 #[cfg(feature = "names")]
-use {crate::channel::dial::Dial, core::net::IpAddr};
+use core::net::IpAddr;
+use core::net::SocketAddr;
 
-/// The devices of a [`BareMetal`](super::BareMetal) platform: `()` for none, one device, or a
-/// pair. Pairs nest: `(network, (first_port, second_port))`. A device is any [`Driver`].
-pub trait Devices: Driver {}
+/// The rings in which a device's streams keep their bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Rings {
+    /// The size of its smallest receive ring. The input limit must fit in it.
+    pub input: usize,
+    /// The size of its smallest send ring. The output limit must fit in it.
+    pub output: usize,
+    /// How many streams have no rings of their own, and [take](Driver::prepare) both from the loop.
+    pub borrowers: usize,
+}
 
-impl<D: Driver> Devices for D {}
+impl Rings {
+    /// Those of a device that has no streams.
+    pub const NONE: Self = Self { input: usize::MAX, output: usize::MAX, borrowers: 0 };
+}
+
+/// How one of a device's streams stands.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    /// Whether it reaches its peer. A lookup counts as connecting.
+    pub link: Link,
+    /// How many bytes are in its receive ring.
+    pub input: usize,
+    /// What follows them.
+    pub behind: Behind,
+    /// How many bytes are in its send ring.
+    pub queued: usize,
+    /// How many more that would take.
+    pub room: usize,
+}
+
+impl Condition {
+    /// That of a stream which has nothing and takes nothing yet.
+    pub const CONNECTING: Self =
+        Self { link: Link::Connecting, input: 0, behind: Behind::More, queued: 0, room: 0 };
+}
+
+/// What follows the bytes in a receive ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Behind {
+    /// More bytes or, if the link has failed, its error.
+    More,
+    /// The end of input.
+    End,
+    /// Lost or damaged bytes, until that is [cleared](Driver::clear_damage).
+    Damage,
+}
 
 /// Declares the calls that concern one key, with what a device that lacks them answers. A pair
 /// passes each to the device that holds the key.
@@ -50,33 +93,28 @@ macro_rules! by_key {
             set_interest(interest: Interest) -> () = ();
             /// Closes the key, delivering what was written if it can.
             detach(clock: &impl Clock) -> () = ();
-            /// See [`Transport::abandon`](crate::port::Transport::abandon).
+            /// Makes the detach that follows drop the output, and reset the peer.
             abandon() -> () = ();
-            /// See [`Transport::accept`](crate::port::Transport::accept).
+            /// See [`Transport::accept`](crate::port::Transport::accept). Returns the peer's address.
             accept(accepted: Key) -> Result<Option<SocketAddr>, Error> = Err(Error::Unsupported);
-            /// See [`Transport::finish_connect`](crate::port::Transport::finish_connect).
-            finish_connect() -> Result<(), Error> = Ok(());
-            /// See [`Transport::read`](crate::port::Transport::read).
-            read(buffer: &mut [u8]) -> Result<usize, Error> = Err(Error::Unsupported);
-            /// See [`Transport::peek`](crate::port::Transport::peek).
-            peek(buffer: &mut [u8]) -> Result<usize, Error> = Err(Error::Unsupported);
-            /// See [`Transport::write`](crate::port::Transport::write).
-            write(bytes: &[u8], clock: &impl Clock) -> Result<usize, Error>
-                = Err(Error::Unsupported);
-            /// See [`Transport::end_output`](crate::port::Transport::end_output).
-            end_output() -> Result<(), Error> = Err(Error::Unsupported);
-            /// See [`Transport::undelivered`](crate::port::Transport::undelivered).
+            /// How a stream stands. The loop asks after each poll, and works out its readiness.
+            condition() -> Condition = Condition::CONNECTING;
+            /// Fills `buffer` from the front of the receive ring, which holds that much.
+            peek(buffer: &mut [u8]) -> () = ();
+            /// Drops bytes that have been peeked.
+            consume(count: usize) -> () = ();
+            /// The handler has heard of [`Behind::Damage`].
+            clear_damage() -> () = ();
+            /// Adds bytes to the send ring, which has room for them.
+            write(bytes: &[u8]) -> () = ();
+            /// The turn's writes are complete. A device can send them now, or in its next poll.
+            send(clock: &impl Clock) -> () = ();
+            /// Tells the peer, behind what is in the send ring, that nothing follows.
+            end_output() -> () = ();
+            /// If bytes that have left the send ring are still on their way out, when to ask again.
             undelivered(clock: &impl Clock) -> Option<Instant> = None;
-            /// See [`Transport::set_low_water`](crate::port::Transport::set_low_water).
-            set_low_water(bytes: usize) -> () = ();
-            /// See [`Transport::has_peer_ended`](crate::port::Transport::has_peer_ended).
-            has_peer_ended() -> Result<bool, Error> = Ok(false);
-            /// See [`Transport::write_room`](crate::port::Transport::write_room).
-            write_room() -> Option<WriteRoom> = None;
-            /// See [`Transport::local_address`](crate::port::Transport::local_address).
-            local_address() -> Result<SocketAddr, Error> = Err(Error::Unsupported);
-            /// See [`Transport::peer_address`](crate::port::Transport::peer_address).
-            peer_address() -> Result<SocketAddr, Error> = Err(Error::Unsupported);
+            /// One of the key's addresses.
+            address(side: Side) -> Result<SocketAddr, Error> = Err(Error::Unsupported);
             /// See [`Transport::receive_from`](crate::port::Transport::receive_from).
             receive_from(buffer: &mut [u8]) -> Result<Received, Error> = Err(Error::Unsupported);
             /// See [`Transport::send_to`](crate::port::Transport::send_to).
@@ -88,15 +126,14 @@ macro_rules! by_key {
 
 /// A device. Implement it for one of your own, such as a modem that has its own sockets.
 ///
-/// It is the device's share of [`Selector`](crate::port::Selector) and
-/// [`Transport`](crate::port::Transport), and keeps their contracts: no call blocks, and a key is
-/// reported by every poll for as long as it is ready. The loop chooses the keys. A call that names
-/// one goes to the device that [holds](Self::holds) it.
+/// A stream is two rings, which the device fills and empties when it is polled. The loop looks into
+/// them, and keeps no copy. No call blocks. The loop chooses the keys, and a call that names one goes
+/// to the device that [holds](Self::holds) it.
 ///
 /// ```
-/// use ioratio_core::bare_metal::Driver;
-/// use ioratio_core::port::{Clock, Key, Medium, Open, Selection, SocketOptions};
-/// use ioratio_core::{Endpoint, Error, Ready};
+/// use ioratio_core::bare_metal::{Condition, Driver};
+/// use ioratio_core::port::{Clock, Key, Link, Medium, Open, Selection, SocketOptions};
+/// use ioratio_core::{Endpoint, Error};
 ///
 /// /// A port that swallows what is written to it.
 /// struct Null(Option<Key>);
@@ -123,18 +160,14 @@ macro_rules! by_key {
 ///         self.0 == Some(key)
 ///     }
 ///
-///     fn poll(&mut self, _: &impl Clock, selection: &mut Selection<'_>) {
-///         if let Some(key) = self.0 {
-///             selection.add(key, Ready::WRITE);
-///         }
-///     }
+///     fn poll(&mut self, _: &impl Clock, _: &mut Selection<'_>) {}
 ///
 ///     fn is_marked(&self) -> bool {
 ///         false
 ///     }
 ///
-///     fn write(&mut self, _: Key, bytes: &[u8], _: &impl Clock) -> Result<usize, Error> {
-///         Ok(bytes.len())
+///     fn condition(&mut self, _: Key) -> Condition {
+///         Condition { link: Link::Open, room: usize::MAX, ..Condition::CONNECTING }
 ///     }
 ///
 ///     fn detach(&mut self, _: Key, _: &impl Clock) {
@@ -143,8 +176,29 @@ macro_rules! by_key {
 /// }
 /// ```
 pub trait Driver: 'static {
-    /// Does a bounded amount of the device's own work, and reports its ready keys. Leave out a key
-    /// that is ready for nothing. Clear the device's [`Readiness`](super::Readiness) first.
+    /// Whether it can have datagram sockets. If no device can, no code for them is linked.
+    const HAS_DATAGRAMS: bool = false;
+
+    /// Its rings, which bound the loop's two limits.
+    #[inline]
+    fn rings(&self) -> Rings {
+        Rings::NONE
+    }
+
+    /// Takes the rings that it borrows, when the loop is built and has settled its limits.
+    #[inline]
+    fn prepare(
+        &mut self,
+        _: &mut Room,
+        _input_limit: usize,
+        _output_limit: usize,
+    ) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
+    /// Does a bounded amount of the device's own work. Clear its [`Readiness`](super::Readiness)
+    /// first. Every poll reports each listener, lookup, datagram socket and raw source that is ready
+    /// for anything. Streams need no report.
     fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>);
 
     /// Whether an interrupt has asked for a poll since the last. Runs with interrupts masked.
@@ -179,14 +233,6 @@ pub trait Driver: 'static {
         Err(Error::Unsupported)
     }
 
-    /// See [`Transport::dials`](crate::port::Transport::dials). The first device that has any lends
-    /// them for all.
-    #[cfg(feature = "names")]
-    #[inline]
-    fn dials(&mut self) -> &mut [Option<Dial>] {
-        &mut []
-    }
-
     by_key!(default);
 }
 
@@ -214,6 +260,29 @@ impl Driver for () {
 }
 
 impl<A: Driver, B: Driver> Driver for (A, B) {
+    const HAS_DATAGRAMS: bool = A::HAS_DATAGRAMS || B::HAS_DATAGRAMS;
+
+    #[inline]
+    fn rings(&self) -> Rings {
+        let (a, b) = (self.0.rings(), self.1.rings());
+        Rings {
+            input: a.input.min(b.input),
+            output: a.output.min(b.output),
+            borrowers: a.borrowers + b.borrowers,
+        }
+    }
+
+    #[inline]
+    fn prepare(
+        &mut self,
+        room: &mut Room,
+        input_limit: usize,
+        output_limit: usize,
+    ) -> Result<(), ConfigError> {
+        self.0.prepare(room, input_limit, output_limit)?;
+        self.1.prepare(room, input_limit, output_limit)
+    }
+
     #[inline]
     fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>) {
         self.0.poll(clock, selection);
@@ -257,15 +326,6 @@ impl<A: Driver, B: Driver> Driver for (A, B) {
             self.1.finish_lookup(key, addresses)
         } else {
             self.0.finish_lookup(key, addresses)
-        }
-    }
-
-    #[cfg(feature = "names")]
-    #[inline]
-    fn dials(&mut self) -> &mut [Option<Dial>] {
-        match self.0.dials() {
-            [] => self.1.dials(),
-            dials => dials,
         }
     }
 

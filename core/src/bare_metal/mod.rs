@@ -1,7 +1,8 @@
 //! The loop on a microcontroller, with no operating system.
 //!
 //! [`BareMetal`] is the platform. It is made of a [`Board`], which gives a clock, an alarm and a
-//! way to sleep, and of the [`Devices`] that the program uses. It links only those.
+//! way to sleep, and of the devices that the program uses: `()` for none, one [`Driver`], or a pair. Pairs nest:
+//! `(network, (first_port, second_port))`. It links only those.
 //!
 //! | Device | Feature | Gives the handler |
 //! |---|---|---|
@@ -45,7 +46,7 @@
 //! }
 //! # struct Blink;
 //! # impl Handler for Blink { type State = (); type Task = (); type Timer = (); }
-//! # let storage: &mut Storage<Blink, 4, 4> = Box::leak(Box::new(Storage::new()));
+//! # let storage: &mut Storage![Blink, timers: 1] = Box::leak(Box::new(Storage::new()));
 //!
 //! static INBOX: Inbox<(), 4> = Inbox::new();
 //!
@@ -64,8 +65,11 @@ mod driver;
 #[cfg(feature = "smoltcp")]
 mod network;
 mod platform;
+#[cfg(feature = "embedded-io")]
+mod queue;
 mod raw;
 mod readiness;
+mod rings;
 #[cfg(feature = "embedded-io")]
 mod rs485;
 #[cfg(feature = "embedded-io")]
@@ -74,7 +78,7 @@ mod serial;
 #[cfg(feature = "embedded-io-async")]
 pub use async_uart::AsyncUart;
 pub use board::Board;
-pub use driver::{Devices, Driver};
+pub use driver::{Behind, Condition, Driver, Rings};
 #[cfg(feature = "embassy-net-driver")]
 pub use network::EmbassyDevice;
 #[cfg(feature = "smoltcp-dns")]

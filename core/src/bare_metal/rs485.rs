@@ -1,12 +1,13 @@
 //! A serial port on a half-duplex line, whose transmitter the loop turns on and off.
 
-use super::driver::Driver;
+use super::driver::{Condition, Driver, Rings};
 use super::serial::Serial;
-use crate::base::error::Error;
+use crate::base::error::{ConfigError, Error};
 use crate::base::id::Key;
 use crate::base::time::Instant;
-use crate::channel::options::SocketOptions;
-use crate::channel::transport::{Medium, Open};
+use crate::connection::options::SocketOptions;
+use crate::connection::room::Room;
+use crate::connection::transport::{Medium, Open};
 use crate::reactor::selector::{Clock, Selection};
 use embedded_io::{Read, ReadReady, Write};
 
@@ -20,10 +21,10 @@ use embedded_io::{Read, ReadReady, Write};
 ///
 /// ```
 /// # use embedded_io::{Read, ReadReady, Write, WriteReady};
-/// # use ioratio_core::bare_metal::{Devices, Rs485, Serial};
+/// # use ioratio_core::bare_metal::{Driver, Rs485, Serial};
 /// # struct Pin;
 /// # impl Pin { fn set_level(&mut self, _: bool) {} }
-/// # fn bus<U>(serial: Serial<U>, mut pin: Pin) -> impl Devices
+/// # fn bus<U>(serial: Serial<U>, mut pin: Pin) -> impl Driver
 /// # where U: Read + ReadReady + Write + WriteReady + 'static {
 /// Rs485::new(serial, move |is_sending| pin.set_level(is_sending))
 /// # }
@@ -60,9 +61,24 @@ impl<D: Read + ReadReady + Write, P: FnMut(bool)> Rs485<D, P> {
         self.direction = direction;
     }
 
+    /// Runs something that may send, with the line driven if there is output.
+    fn driving(&mut self, clock: &impl Clock, run: impl FnOnce(&mut Serial<D>)) {
+        if self.serial.has_output() {
+            self.set_direction(Direction::Sending { look_again: Instant::NEVER });
+        }
+        run(&mut self.serial);
+        if self.direction != Direction::Receiving {
+            self.release_if_sent(clock);
+        }
+    }
+
     /// If output is still leaving, returns when to look again.
     fn release_if_sent(&mut self, clock: &impl Clock) -> Option<Instant> {
-        let look_again = self.serial.needs_line_until(clock);
+        let look_again = if self.serial.has_output() {
+            Some(Instant::NEVER)
+        } else {
+            self.serial.needs_line_until(clock)
+        };
         match (self.direction, look_again) {
             (Direction::Receiving, _) => {}
             (_, Some(look_again)) => self.set_direction(Direction::Sending { look_again }),
@@ -77,11 +93,21 @@ where
     D: Read + ReadReady + Write + 'static,
     P: FnMut(bool) + 'static,
 {
+    fn rings(&self) -> Rings {
+        self.serial.rings()
+    }
+
+    fn prepare(
+        &mut self,
+        room: &mut Room,
+        input_limit: usize,
+        output_limit: usize,
+    ) -> Result<(), ConfigError> {
+        self.serial.prepare(room, input_limit, output_limit)
+    }
+
     fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>) {
-        self.serial.poll(clock, selection);
-        if self.direction != Direction::Receiving {
-            self.release_if_sent(clock);
-        }
+        self.driving(clock, |serial| serial.poll(clock, selection));
     }
 
     fn is_marked(&self) -> bool {
@@ -115,13 +141,28 @@ where
         self.set_direction(Direction::Receiving);
     }
 
-    fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        self.serial.read(key, buffer)
+    fn condition(&mut self, key: Key) -> Condition {
+        self.serial.condition(key)
     }
 
-    fn write(&mut self, key: Key, bytes: &[u8], clock: &impl Clock) -> Result<usize, Error> {
-        self.set_direction(Direction::Sending { look_again: Instant::ZERO });
-        self.serial.write(key, bytes, clock)
+    fn peek(&mut self, key: Key, buffer: &mut [u8]) {
+        self.serial.peek(key, buffer);
+    }
+
+    fn consume(&mut self, key: Key, count: usize) {
+        self.serial.consume(key, count);
+    }
+
+    fn clear_damage(&mut self, key: Key) {
+        self.serial.clear_damage(key);
+    }
+
+    fn write(&mut self, key: Key, bytes: &[u8]) {
+        self.serial.write(key, bytes);
+    }
+
+    fn send(&mut self, key: Key, clock: &impl Clock) {
+        self.driving(clock, |serial| serial.send(key, clock));
     }
 
     fn undelivered(&mut self, _: Key, clock: &impl Clock) -> Option<Instant> {

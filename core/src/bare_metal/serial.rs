@@ -1,13 +1,15 @@
 //! A byte device as a stream.
 
-use super::driver::{Driver, report};
+use super::driver::{Behind, Condition, Driver, Rings};
+use super::queue::Queue;
 use super::readiness::Readiness;
-use crate::base::error::Error;
+use crate::base::error::{ConfigError, Error};
 use crate::base::id::Key;
 use crate::base::time::{Instant, Nanos};
-use crate::channel::endpoint::{Endpoint, SerialPort};
-use crate::channel::options::SocketOptions;
-use crate::channel::transport::{Medium, Open};
+use crate::connection::endpoint::{Endpoint, SerialPort};
+use crate::connection::options::SocketOptions;
+use crate::connection::room::{Buffer, Room};
+use crate::connection::transport::{Link, Medium, Open};
 use crate::reactor::keys::Ready;
 use crate::reactor::selector::{Clock, Selection};
 use embedded_io::{Error as _, ErrorKind, Read, ReadReady, Write, WriteReady};
@@ -17,7 +19,8 @@ use embedded_io::{Error as _, ErrorKind, Read, ReadReady, Write, WriteReady};
 ///
 /// The device's interrupts must mark its [`Readiness`] when bytes arrive and when room comes free.
 /// The loop reads and writes only after the device has said that it is ready, so it never blocks.
-/// For a device that has no `WriteReady`, see [`paced`](Self::paced).
+/// For a device that has no `WriteReady`, see [`paced`](Self::paced). The port takes one input limit
+/// and one output limit of the storage's `buffer_bytes`.
 ///
 /// HALs give framing, parity and overrun errors the kinds `InvalidData` and `Other`. Such an error
 /// in reading reaches [`Handler::on_failure`](crate::Handler::on_failure) as
@@ -34,6 +37,10 @@ pub struct Serial<D> {
     room: fn(&mut Self, &dyn Clock) -> Result<usize, ErrorKind>,
     burst: Burst,
     key: Option<Key>,
+    link: Link,
+    input: Queue,
+    behind: Behind,
+    output: Queue,
     line_errors: u32,
     /// Since the device last gave a byte, or had nothing to give.
     errors_in_a_row: u8,
@@ -95,6 +102,10 @@ impl<D: Read + ReadReady + Write> Serial<D> {
             room,
             burst: Burst { limit: 0, written: 0, next_at: Instant::NEVER },
             key: None,
+            link: Link::Open,
+            input: Queue::new(Buffer::empty()),
+            behind: Behind::More,
+            output: Queue::new(Buffer::empty()),
             line_errors: 0,
             errors_in_a_row: 0,
             character: Nanos::ZERO,
@@ -139,7 +150,7 @@ impl<D: Read + ReadReady + Write> Serial<D> {
         (self.configure)(&mut self.device, port)?;
         self.character = port.character_nanos();
         self.key = Some(key);
-        self.errors_in_a_row = 0;
+        (self.link, self.behind, self.errors_in_a_row) = (Link::Open, Behind::More, 0);
         Ok(Medium::Device)
     }
 
@@ -156,16 +167,69 @@ impl<D: Read + ReadReady + Write> Serial<D> {
         Ok(room)
     }
 
-    #[cold]
-    fn read_error(&mut self, kind: ErrorKind) -> Error {
-        match self.errors_in_a_row.checked_add(1) {
-            Some(in_a_row) if is_line_error(kind) => {
-                self.errors_in_a_row = in_a_row;
-                self.line_errors = self.line_errors.wrapping_add(1);
-                Error::DamagedInput
+    /// Reads until the device has no more, the queue is full, or something else comes in between.
+    fn receive(&mut self) {
+        while self.behind == Behind::More && self.input.room() > 0 {
+            let result = match self.device.read_ready() {
+                Ok(true) => self.device.read(self.input.spare()),
+                Ok(false) => return self.errors_in_a_row = 0,
+                Err(error) => Err(error),
+            };
+            match result.map_err(|error| error.kind()) {
+                Ok(0) => self.behind = Behind::End,
+                Ok(count) => {
+                    self.errors_in_a_row = 0;
+                    self.input.extend(count);
+                }
+                Err(ErrorKind::InvalidData | ErrorKind::Other)
+                    if self.errors_in_a_row < u8::MAX =>
+                {
+                    self.errors_in_a_row += 1;
+                    self.line_errors = self.line_errors.wrapping_add(1);
+                    self.behind = Behind::Damage;
+                }
+                Err(kind) => return self.fail(kind),
             }
-            _ => cause(kind),
         }
+    }
+
+    /// Writes until the device has no more room.
+    fn transmit(&mut self, clock: &impl Clock) -> Result<(), ErrorKind> {
+        while self.has_output() {
+            let len = (self.room)(self, clock)?.min(self.output.len());
+            let count = if len == 0 {
+                0
+            } else {
+                self.device.write(&self.output.bytes()[..len]).map_err(|error| error.kind())?
+            };
+            if count == 0 {
+                break;
+            }
+            self.output.consume(count);
+            self.burst.written = self.burst.written.wrapping_add(count);
+            self.sent_by = match (self.is_flushed, self.sent_by) {
+                (None, Some(earlier)) => {
+                    Some(earlier.max(clock.now()).after(self.time_to_send(count)))
+                }
+                _ => None,
+            };
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_output(&self) -> bool {
+        self.output.len() > 0 && self.link == Link::Open
+    }
+
+    #[cold]
+    fn fail(&mut self, kind: ErrorKind) {
+        self.link = Link::Failed(match kind {
+            ErrorKind::Interrupted => return self.readiness.mark(Ready::BOTH),
+            ErrorKind::TimedOut => Error::TimedOut,
+            ErrorKind::Unsupported => Error::Unsupported,
+            ErrorKind::OutOfMemory => Error::Exhausted,
+            _ => Error::ConnectionReset,
+        });
     }
 
     /// Like `undelivered`, but it allows an eighth of a character more: a UART may start a bit
@@ -192,16 +256,27 @@ impl<D: Read + ReadReady + Write> Serial<D> {
 }
 
 impl<D: Read + ReadReady + Write + 'static> Driver for Serial<D> {
-    fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>) {
+    fn rings(&self) -> Rings {
+        Rings { borrowers: 1, ..Rings::NONE }
+    }
+
+    #[inline]
+    fn prepare(
+        &mut self,
+        room: &mut Room,
+        input_limit: usize,
+        output_limit: usize,
+    ) -> Result<(), ConfigError> {
+        (self.input, self.output) =
+            (Queue::new(room.take(input_limit)?), Queue::new(room.take(output_limit)?));
+        Ok(())
+    }
+
+    fn poll(&mut self, clock: &impl Clock, _: &mut Selection<'_>) {
         self.readiness.clear(Ready::BOTH);
         if let Some(key) = self.key {
-            // A device that fails is ready, so that the read or the write finds the error.
-            let readable = self.device.read_ready().unwrap_or(true);
-            let writable = (self.room)(self, clock) != Ok(0);
-            if !readable {
-                self.errors_in_a_row = 0;
-            }
-            report(selection, key, Ready::new(readable, writable));
+            self.receive();
+            self.send(key, clock);
         }
     }
 
@@ -234,50 +309,48 @@ impl<D: Read + ReadReady + Write + 'static> Driver for Serial<D> {
     fn detach(&mut self, _: Key, _: &impl Clock) {
         self.key = None;
         self.burst.next_at = Instant::NEVER;
+        self.input.consume(usize::MAX);
+        self.output.consume(usize::MAX);
     }
 
-    fn read(&mut self, _: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        let result = match self.device.read_ready() {
-            Ok(true) => self.device.read(buffer),
-            Ok(false) => return Err(Error::WouldBlock),
-            Err(error) => Err(error),
-        };
-        let count = result.map_err(|error| self.read_error(error.kind()))?;
-        self.errors_in_a_row = 0;
-        Ok(count)
-    }
-
-    fn write(&mut self, _: Key, bytes: &[u8], clock: &impl Clock) -> Result<usize, Error> {
-        let room = (self.room)(self, clock).map_err(cause)?;
-        if room == 0 {
-            return Err(Error::WouldBlock);
+    fn condition(&mut self, _: Key) -> Condition {
+        Condition {
+            link: self.link,
+            input: self.input.len(),
+            behind: self.behind,
+            queued: self.output.len(),
+            room: self.output.room(),
         }
-        let count = self.device.write(&bytes[..room.min(bytes.len())]).map_err(cause)?;
-        self.burst.written = self.burst.written.wrapping_add(count);
-        self.sent_by = match (self.is_flushed, self.sent_by) {
-            (None, Some(earlier)) => Some(earlier.max(clock.now()).after(self.time_to_send(count))),
-            _ => None,
-        };
-        Ok(count)
+    }
+
+    fn peek(&mut self, _: Key, buffer: &mut [u8]) {
+        buffer.copy_from_slice(&self.input.bytes()[..buffer.len()]);
+    }
+
+    fn consume(&mut self, _: Key, count: usize) {
+        self.input.consume(count);
+    }
+
+    fn clear_damage(&mut self, _: Key) {
+        if self.behind == Behind::Damage {
+            self.behind = Behind::More;
+        }
+    }
+
+    fn write(&mut self, _: Key, bytes: &[u8]) {
+        self.output.spare()[..bytes.len()].copy_from_slice(bytes);
+        self.output.extend(bytes.len());
+    }
+
+    fn send(&mut self, _: Key, clock: &impl Clock) {
+        self.burst.next_at = Instant::NEVER;
+        if let Err(kind) = self.transmit(clock) {
+            self.fail(kind);
+        }
     }
 
     fn undelivered(&mut self, _: Key, clock: &impl Clock) -> Option<Instant> {
         let now = clock.now();
         Some(self.update_sent_by(now)).filter(|&sent_by| sent_by > now)
-    }
-}
-
-/// Whether an error in reading concerns only some bytes, and not the device.
-fn is_line_error(kind: ErrorKind) -> bool {
-    matches!(kind, ErrorKind::InvalidData | ErrorKind::Other)
-}
-
-fn cause(error: impl embedded_io::Error) -> Error {
-    match error.kind() {
-        ErrorKind::Interrupted => Error::WouldBlock,
-        ErrorKind::TimedOut => Error::TimedOut,
-        ErrorKind::Unsupported => Error::Unsupported,
-        ErrorKind::OutOfMemory => Error::Exhausted,
-        _ => Error::ConnectionReset,
     }
 }

@@ -69,6 +69,9 @@ pub enum Error {
     DamagedInput,
     /// The input ended in the middle of a frame.
     Incomplete,
+    /// From [`Decoder::take`](crate::codec::Decoder::take): the frame met something full, and stays
+    /// untaken. Return it from [`Handler::on_read`](crate::Handler::on_read).
+    Untaken,
     /// The future that held the stream was cancelled.
     Cancelled,
     /// An I/O error that has no number, by its kind.
@@ -117,6 +120,7 @@ impl fmt::Display for Error {
             #[cfg(feature = "std")]
             Self::FileEnded => "the file ended before all of it was sent",
             Self::Incomplete => "the input ended in the middle of a frame",
+            Self::Untaken => "no room, so the frame was not taken",
             Self::Cancelled => "cancelled",
             #[cfg(feature = "std")]
             Self::Io(kind) => return kind.fmt(f),
@@ -222,6 +226,11 @@ impl ConfigError {
     /// The name of the setting, as its method or const parameter spells it.
     pub const fn setting(&self) -> &'static str {
         self.setting
+    }
+
+    /// Blames `setting` for needing more memory than can be had.
+    pub const fn too_much(setting: &'static str) -> Self {
+        Self::new(setting, "needs more memory than can be had; lower it")
     }
 
     #[inline(always)]

@@ -16,7 +16,6 @@ macro_rules! activities {
 
         impl Activity {
             /// The activity for which `as u8` gives `code`, to pass one through an atomic.
-            #[doc(hidden)]
             pub fn from_code(code: u8) -> Option<Self> {
                 [$(Self::$variant),*].get(usize::from(code)).copied()
             }

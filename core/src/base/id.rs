@@ -51,7 +51,6 @@ pub struct Key(pub(crate) u32);
 impl Key {
     /// The slot of a source, for as long as its id is live.
     #[inline]
-    #[doc(hidden)]
     pub const fn of(id: Id) -> Self {
         Self(id.index)
     }
@@ -126,7 +125,7 @@ impl Ids {
         self.at(id.index) == Some(id)
     }
 
-    #[cfg(feature = "futures")]
+    #[cfg(all(feature = "futures", feature = "std"))]
     pub fn is_full(&self) -> bool {
         self.free == NONE && self.reach as usize == self.slots.len()
     }

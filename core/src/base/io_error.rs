@@ -4,20 +4,6 @@ use super::error::{Error, Refused};
 use super::tls_error::TlsError;
 use std::io::{self, ErrorKind};
 
-/// The numbers that have no kind of their own.
-#[cfg(unix)]
-mod code {
-    pub const EXHAUSTED: &[i32] = &[libc::EMFILE, libc::ENFILE, libc::ENOBUFS, libc::ENOMEM];
-    pub const TOO_LARGE: i32 = libc::EMSGSIZE;
-}
-
-/// `WSAEMFILE` and `WSAENOBUFS`, and `WSAEMSGSIZE`.
-#[cfg(not(unix))]
-mod code {
-    pub const EXHAUSTED: &[i32] = &[10024, 10055];
-    pub const TOO_LARGE: i32 = 10040;
-}
-
 /// So `?` works on an I/O error in a callback. One that was made from an [`Error`] turns back into
 /// it. Any other keeps its kind or its number, and loses its message.
 ///
@@ -30,11 +16,6 @@ mod code {
 /// ```
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        match error.raw_os_error() {
-            Some(code) if code::EXHAUSTED.contains(&code) => return Self::Exhausted,
-            Some(code::TOO_LARGE) => return Self::TooLarge,
-            _ => {}
-        }
         if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
             return *own;
         }

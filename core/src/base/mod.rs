@@ -10,7 +10,8 @@ pub(crate) mod log;
 pub(crate) mod network_status;
 pub(crate) mod part;
 pub(crate) mod slots;
+#[cfg(feature = "alloc")]
+pub(crate) mod tally;
 pub(crate) mod time;
 pub(crate) mod tls_error;
-pub(crate) mod used;
 pub(crate) mod word;

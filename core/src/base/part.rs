@@ -54,8 +54,9 @@ impl PartPath {
 /// task or timer that would say so.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Routing {
+    addressee: PartPath,
+    /// The first inside that which has yet to be called.
     from: PartPath,
-    to: PartPath,
     /// The innermost part that the last callback reached. A failure is reported to it.
     pub running: PartPath,
 }
@@ -64,19 +65,19 @@ impl Routing {
     /// For `part`, and all that is inside it.
     #[inline]
     pub fn to(part: PartPath) -> Self {
-        Self { from: part, to: part.end(), running: PartPath::ROOT }
+        Self { addressee: part, from: part, running: PartPath::ROOT }
     }
 
     /// For the same parts, but only those behind the one that is running.
     pub fn rest(self) -> Option<Self> {
         let from = self.running.end().max(self.from);
-        let has_more = self.running != PartPath::ROOT && from < self.to;
+        let has_more = self.running != PartPath::ROOT && from < self.addressee.end();
         has_more.then_some(Self { from, running: PartPath::ROOT, ..self })
     }
 
     #[inline]
     pub fn includes(&self, part: PartPath) -> bool {
-        part < self.to && self.from < part.end()
+        part < self.addressee.end() && self.from < part.end()
     }
 }
 

@@ -36,7 +36,6 @@
 mod delimited;
 mod fixed;
 mod length;
-pub(crate) mod put_back;
 mod traits;
 
 pub use delimited::{Delimited, Lines};

@@ -29,8 +29,8 @@ pub trait Decoder: Clone {
     /// Gives the next frame, if it is complete, to `handle`. Returns what
     /// [`on_read`](crate::Handler::on_read) should, which then repeats for the frames behind it.
     ///
-    /// If `handle` fails with [`Error::Full`], the frame stays untaken and the decoder is as it was
-    /// before. After a refused write the frame comes again once there is room. If something else
+    /// If `handle` fails with [`Error::Full`], the result is [`Error::Untaken`], and the decoder is
+    /// as it was before. After a refused write the frame comes again once there is room. If something else
     /// was full, such as the timers, [pause](crate::Context::pause) the connection first, and resume
     /// it to get the frame again. With neither, `on_read` fails with that error.
     #[inline]
@@ -44,8 +44,7 @@ pub trait Decoder: Clone {
             Decoded::Frame(frame, len) => match handle(frame) {
                 Err(Error::Full) => {
                     *self = before;
-                    super::put_back::note(bytes);
-                    Ok(0)
+                    Err(Error::Untaken)
                 }
                 handled => handled.map(|()| len),
             },

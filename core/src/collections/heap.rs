@@ -30,16 +30,24 @@ impl Entry {
 pub(crate) struct Position(u32);
 
 pub(crate) struct Heap {
+    /// That of the first entry, which a turn asks for several times.
+    next_deadline: Instant,
     entries: Slots<Entry>,
     positions: Slots<Position>,
     len: usize,
     sequence: u32,
 }
 
+impl Default for Heap {
+    fn default() -> Self {
+        Self::new(Slots::default(), Slots::default())
+    }
+}
+
 impl Heap {
     /// Both tables have one element for each slot.
     pub fn new(entries: Slots<Entry>, positions: Slots<Position>) -> Self {
-        Self { entries, positions, len: 0, sequence: 0 }
+        Self { next_deadline: Instant::NEVER, entries, positions, len: 0, sequence: 0 }
     }
 
     #[inline]
@@ -49,7 +57,7 @@ impl Heap {
 
     #[inline]
     pub fn next_deadline(&self) -> Instant {
-        self.first().map_or(Instant::NEVER, |entry| entry.deadline)
+        self.next_deadline
     }
 
     /// The sequence number that the next arming will get.
@@ -95,6 +103,8 @@ impl Heap {
         self.len -= 1;
         if hole < self.len {
             self.sift(hole, self.entries[self.len]);
+        } else if self.len == 0 {
+            self.next_deadline = Instant::NEVER;
         }
     }
 
@@ -125,6 +135,9 @@ impl Heap {
                 if source == hole { entry } else { entries[source] };
             entries[hole] = Entry { deadline, sequence, index };
             positions[index as usize] = Position(hole as u32 + 1);
+            if hole == 0 {
+                self.next_deadline = deadline;
+            }
             if source == hole {
                 return;
             }

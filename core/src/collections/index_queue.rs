@@ -14,6 +14,12 @@ pub(crate) struct IndexQueue {
     len: u32,
 }
 
+impl Default for IndexQueue {
+    fn default() -> Self {
+        Self::new(Slots::default())
+    }
+}
+
 impl IndexQueue {
     pub fn new(next: Slots<Next>) -> Self {
         Self { next, head: NONE, tail: NONE, len: 0 }
@@ -33,10 +39,7 @@ impl IndexQueue {
         self.len += 1;
     }
 
-    pub fn contains(&self, index: u32) -> bool {
-        self.next.get(index as usize).is_some_and(|next| next.0 != 0)
-    }
-
+    #[cfg(any(test, feature = "alloc"))]
     #[inline]
     pub fn front(&self) -> Option<u32> {
         (self.len > 0).then_some(self.head)

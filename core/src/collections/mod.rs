@@ -2,4 +2,5 @@
 
 pub(crate) mod heap;
 pub(crate) mod index_queue;
+pub(crate) mod lists;
 pub(crate) mod ring;

@@ -1,35 +1,20 @@
 //! The executor as a handler: what each callback means for the futures.
 
 use super::scheduler::Scheduler;
-use super::tables::{Direction, Loss, SocketId};
+use super::tables::{Direction, Role};
 use super::{Executor, Runtime};
 use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
-use crate::base::id::{Id, TimerId};
+use crate::base::id::{Id, Key, TimerId};
 use crate::base::time::Instant;
-use crate::channel::event::Accepted;
+use crate::connection::event::Accepted;
 use crate::handler::{Context, Handler};
-use crate::inbox::signals::Flag;
+use crate::inbox::signals::{Flag, LoopState};
 use core::fmt;
 
 /// What the loop keeps for each of an [`Executor`]'s connections.
 #[derive(Debug)]
-pub struct State {
-    socket: SocketId,
-    is_accepted: bool,
-    /// Its future knew that it had failed, and has dropped it.
-    pub(super) is_told: bool,
-}
-
-impl State {
-    pub(super) fn opened(socket: SocketId) -> Self {
-        Self { socket, is_accepted: false, is_told: false }
-    }
-
-    fn accepted(socket: SocketId) -> Self {
-        Self { is_accepted: true, ..Self::opened(socket) }
-    }
-}
+pub struct State(pub(super) ());
 
 /// What an [`Executor`]'s one timer carries.
 #[derive(Debug)]
@@ -91,51 +76,12 @@ fn reporting(
     result
 }
 
-/// What has happened to a socket.
-#[derive(Clone, Copy)]
-enum Change {
-    Readable,
-    Writable,
-    Connected,
-    Drained,
-    Closed(Option<Error>),
-}
-
 impl Executor {
-    fn on_change(
-        &self,
-        cx: &mut Context<Self>,
-        state: &mut State,
-        change: Change,
-    ) -> Result<(), Error> {
-        let result = callback(self.runtime, cx, |scheduler, cx| {
-            let mut tables = scheduler.tables.borrow_mut();
-            let Some(index) = tables.sockets.find(state.socket) else { return Ok(()) };
-            let directions: &[_] = match change {
-                Change::Readable => &[Direction::Read],
-                Change::Writable => &[Direction::Write],
-                Change::Connected => {
-                    tables.sockets.note_connected(index);
-                    &[Direction::Write]
-                }
-                Change::Drained => {
-                    tables.sockets.set_draining(index, false);
-                    &[Direction::Write]
-                }
-                Change::Closed(cause) => {
-                    tables.sockets.note_closed(cx, index, cause);
-                    &[Direction::Read, Direction::Write]
-                }
-            };
-            drop(tables);
-            scheduler.serve(cx, index, directions, self.polls_at_once);
+    fn wake(&self, cx: &mut Context<Self>, id: Id, directions: &[Direction]) -> Result<(), Error> {
+        callback(self.runtime, cx, |scheduler, cx| {
+            scheduler.serve(cx, Key::of(id), directions, self.polls_at_once);
             Ok(())
-        });
-        if let Ok(scheduler) = self.runtime.scheduler() {
-            let sockets = &mut scheduler.tables.borrow_mut().sockets;
-            state.is_told |= core::mem::take(&mut sockets.is_running_one_told);
-        }
-        result
+        })
     }
 
     /// Takes a connection of a listener that no future has opened.
@@ -151,14 +97,14 @@ impl Executor {
         if tables.futures.is_full() {
             return Err(Error::Full);
         }
-        let socket = tables.sockets.open_accepted(cx, id)?;
+        tables.holds.begin(cx, id, Role::Accepted);
         drop(tables);
-        let stream = super::Stream::new(self.runtime, scheduler, socket.index(), id);
+        let stream = super::Stream::new(self.runtime, scheduler, id);
         let served = scheduler.run_user_code(cx, || acceptor(self.runtime, stream));
         if let Err(error) = served.flatten() {
             scheduler.report(cx, error, origin, None);
         }
-        Ok(State::accepted(socket))
+        Ok(State(()))
     }
 
     #[cfg(not(feature = "std"))]
@@ -172,10 +118,15 @@ impl Handler for Executor {
     type Task = Task;
     type Timer = Timer;
 
+    const ONLY_PULLS: bool = true;
+
     fn on_start(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
         #[cfg(feature = "std")]
         let starters = self.allocate(cx)?;
         reporting(self.runtime, cx, |scheduler, cx| {
+            if (1..cx.core.table.records.len()).contains(&scheduler.tables.borrow().holds.0.len()) {
+                return Err(Error::InvalidArgument);
+            }
             scheduler.arm_timer(cx, Instant::NEVER)?;
             #[cfg(feature = "std")]
             for start in starters {
@@ -214,81 +165,73 @@ impl Handler for Executor {
 
     fn on_accept(&mut self, cx: &mut Context<Self>, accepted: Accepted) -> Result<State, Error> {
         callback(self.runtime, cx, |scheduler, cx| {
-            let id = accepted.id();
+            let (id, listener) = (accepted.id(), Key::of(accepted.listener()));
             let mut tables = scheduler.tables.borrow_mut();
-            let Some(listener) = tables.sockets.find_listener(accepted.listener()) else {
+            if tables.holds.0.is_empty() {
+                return Err(Error::Full);
+            }
+            let Some(client) = tables.holds.client_of(listener) else {
                 drop(tables);
                 return self.serve_accepted(scheduler, cx, id);
             };
-            let socket = tables.sockets.open_accepted(cx, id)?;
-            tables.sockets.enqueue(listener, (socket.index(), id));
+            *client = Some(Key::of(id));
+            tables.holds.begin(cx, id, Role::Accepted);
             drop(tables);
+            cx.pause(accepted.listener())?;
             scheduler.serve(cx, listener, &[Direction::Read], self.polls_at_once);
-            Ok(State::accepted(socket))
+            Ok(State(()))
         })
     }
 
-    fn on_connect(
-        &mut self,
-        cx: &mut Context<Self>,
-        _: Id,
-        state: &mut State,
-    ) -> Result<(), Error> {
-        self.on_change(cx, state, Change::Connected)
+    fn on_connect(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Write])
     }
 
-    fn on_handshake(
-        &mut self,
-        cx: &mut Context<Self>,
-        _: Id,
-        state: &mut State,
-    ) -> Result<(), Error> {
-        self.on_change(cx, state, Change::Connected)
+    fn on_handshake(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Write])
     }
 
-    fn on_drained(
-        &mut self,
-        cx: &mut Context<Self>,
-        _: Id,
-        state: &mut State,
-    ) -> Result<(), Error> {
-        self.on_change(cx, state, Change::Drained)
+    fn on_drained(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Write])
     }
 
-    fn on_readable(
-        &mut self,
-        cx: &mut Context<Self>,
-        _: Id,
-        state: &mut State,
-    ) -> Result<(), Error> {
-        self.on_change(cx, state, Change::Readable)
+    fn on_readable(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Read])
+    }
+
+    /// It has closed, and its record stays for its future to learn the cause.
+    fn on_hang_up(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Read, Direction::Write])
     }
 
     fn on_writability(
         &mut self,
         cx: &mut Context<Self>,
-        _: Id,
-        state: &mut State,
+        id: Id,
+        _: &mut State,
         writable: bool,
     ) -> Result<(), Error> {
-        if writable { self.on_change(cx, state, Change::Writable) } else { Ok(()) }
+        if writable { self.wake(cx, id, &[Direction::Write]) } else { Ok(()) }
     }
 
-    fn on_close(&mut self, cx: &mut Context<Self>, id: Id, mut state: State, cause: Option<Error>) {
-        let has_lost = cx.channels().is_ok_and(|channels| channels.table().has_last_lost_output);
-        if has_lost
-            && !state.is_told
-            && let Ok(scheduler) = self.runtime.scheduler()
-        {
-            let loss =
-                Loss { id, cause: cause.unwrap_or(Error::Closed), is_accepted: state.is_accepted };
-            let sockets = &mut scheduler.tables.borrow_mut().sockets;
-            match sockets.find(state.socket) {
-                Some(index) => sockets.note_loss(index, loss),
-                None => scheduler.report_loss(cx, loss),
+    /// Its future has let go of it, or else the loop is ending.
+    fn on_close(&mut self, cx: &mut Context<Self>, id: Id, _: State, cause: Option<Error>) {
+        let has_lost_output = cx.core.table.turn.has_lost_output;
+        if cx.loop_state() == LoopState::Terminated {
+            let _ = self.wake(cx, id, &[Direction::Read, Direction::Write]);
+        }
+        let Some(scheduler) = self.runtime.scheduler().ok().filter(|_| has_lost_output) else {
+            return;
+        };
+        let mut tables = scheduler.tables.borrow_mut();
+        let (hold, error) = (tables.holds.of(Key::of(id)), cause.unwrap_or(Error::Closed));
+        if !hold.is_told {
+            cx.report(Failure { activity: Activity::Transfer, id: Some(id), error });
+            // A client that left before its reply is no failure of a server that ends days later.
+            if hold.role != Role::Accepted || cx.loop_state() >= LoopState::ShuttingDown {
+                self.untold_loss = Some(error);
             }
         }
-        let _ = self.on_change(cx, &mut state, Change::Closed(cause));
     }
 
     /// A listener has no close callback, so this is where the loss of one is told.
@@ -301,10 +244,8 @@ impl Handler for Executor {
         }
         let _ = callback(self.runtime, cx, |scheduler, cx| {
             let lost = failure.id().filter(|_| failure.activity() == Activity::Select);
-            let mut tables = scheduler.tables.borrow_mut();
-            if let Some(listener) = lost.and_then(|id| tables.sockets.find_listener(id)) {
-                tables.sockets.note_closed(cx, listener, Some(failure.error()));
-                drop(tables);
+            let is_held = |&key: &Key| scheduler.tables.borrow_mut().holds.client_of(key).is_some();
+            if let Some(listener) = lost.map(Key::of).filter(is_held) {
                 scheduler.serve(cx, listener, &[Direction::Read], false);
             }
             Ok(())
@@ -324,7 +265,6 @@ impl Handler for Executor {
             Ok(())
         });
         let scheduler = self.runtime.scheduler();
-        self.untold_loss = scheduler.as_ref().ok().and_then(|it| it.untold_loss.get());
         // The executor may move to another thread now, and could not clean up from there.
         #[cfg(feature = "std")]
         self.runtime.0.unregister();

@@ -42,6 +42,7 @@ pub struct Executor {
 impl Executor {
     /// An executor that needs no allocator. `raise_flag` raises any flag on the loop's inbox, or on
     /// this part's; wakers call it, from interrupts too. Its loop must run on the thread that makes it.
+    /// With too few `SOCKETS` for that loop, its start fails with [`Error::InvalidArgument`].
     ///
     /// ```
     /// use ioratio_core::futures::{Executor, FutureStorage, Task};
@@ -110,7 +111,6 @@ impl Executor {
     const FEWEST_BY_DEFAULT: usize = 1024;
     /// A cell's number has to fit a word.
     const MOST_FUTURES: usize = 1 << 30;
-    const MOST_LISTENERS: usize = 255;
 
     /// An executor that boxes its futures, for a loop of `ioratio-std` or of the simulator. It
     /// allocates its tables when the loop starts.
@@ -181,7 +181,7 @@ impl Executor {
             };
             let notify =
                 Notify::Remote(cx.remote().ok_or(Error::Unsupported)?, cx.path(), self.runtime);
-            let sockets = connections + Self::MOST_LISTENERS;
+            let sockets = cx.core.table.records.len();
             let allocate = || super::storage::allocate(futures, sockets, notify);
             let scheduler = (futures <= Self::MOST_FUTURES).then(allocate).flatten();
             self.runtime.0.register(scheduler.ok_or(Error::Exhausted)?);

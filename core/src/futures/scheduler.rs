@@ -6,12 +6,11 @@
 //! the very next to run, the executor skips the trip through the queue.
 
 use super::raw::{LentContext, Spawned};
-use super::tables::{Direction, FutureIndex, Loss, Memory, SocketIndex, Step, Tables, Waiter};
+use super::tables::{Direction, FutureIndex, Memory, Step, Tables, Waiter};
 use super::wake::{Cells, Events, Owner};
 use super::{Executor, Task, Timer, outcome};
 use crate::base::error::Error;
-use crate::base::failure::{Activity, Failure};
-use crate::base::id::TimerId;
+use crate::base::id::{Key, TimerId};
 use crate::base::time::Instant;
 use crate::handler::Context;
 use crate::inbox::signals::LoopState;
@@ -41,8 +40,6 @@ pub(super) struct Scheduler {
     /// How many failures the loop has yet to hear of, and the latest.
     failures: Cell<Option<(usize, Error)>>,
     has_ended: Cell<bool>,
-    /// Why output was lost that no future was told of.
-    pub untold_loss: Cell<Option<Error>>,
     #[cfg(feature = "std")]
     panic: Cell<Option<alloc::boxed::Box<dyn core::any::Any + Send>>>,
 }
@@ -69,7 +66,6 @@ impl Scheduler {
             timer: Cell::new(None),
             failures: Cell::new(None),
             has_ended: Cell::new(false),
-            untold_loss: Cell::new(None),
             #[cfg(feature = "std")]
             panic: Cell::new(None),
         }
@@ -90,8 +86,7 @@ impl Scheduler {
 
     fn finish_callback(&self, cx: &mut Context<Executor>) {
         self.take_events(cx);
-        let mut tables = self.tables.borrow_mut();
-        tables.sockets.pause_or_resume_listeners(cx);
+        let tables = self.tables.borrow();
         if cx.loop_state() != LoopState::Terminated {
             let _ = self.arm_timer(cx, tables.sleeps.next_deadline());
             if !self.queue_tasks(cx, tables.futures.due_count()) {
@@ -168,14 +163,14 @@ impl Scheduler {
     pub fn serve(
         &self,
         cx: &mut Context<Executor>,
-        socket: SocketIndex,
+        socket: Key,
         directions: &[Direction],
         at_once: bool,
     ) {
         let mut woken = [None; 2];
         for (future, &direction) in woken.iter_mut().zip(directions) {
-            let Tables { futures, sockets, .. } = &mut *self.tables.borrow_mut();
-            *future = futures.wake(sockets.take_waiter(socket, direction));
+            let Tables { futures, holds, .. } = &mut *self.tables.borrow_mut();
+            *future = futures.wake(holds.of(socket).waiters[direction as usize].take());
         }
         for future in woken.into_iter().flatten().filter(|_| at_once) {
             self.take_events(cx);
@@ -185,8 +180,8 @@ impl Scheduler {
 
     /// Any future may be waiting for the shutdown, so all are woken.
     pub fn begin_shutdown(&self, cx: &mut Context<Executor>) {
-        let Tables { futures, sockets, sleeps } = &mut *self.tables.borrow_mut();
-        sockets.note_listeners_closed(futures);
+        let Tables { futures, holds, sleeps } = &mut *self.tables.borrow_mut();
+        holds.wake_listeners(futures);
         cx.for_each_connection(|cx, id| _ = cx.close_when_quiet(id));
         sleeps.fire(Instant::NEVER, futures);
         futures.indices().for_each(|index| futures.make_due(index));
@@ -224,11 +219,7 @@ impl Scheduler {
                 super::traits::embassy::hand_over(self, tables);
             }
             match owner {
-                Owner::Socket(index) => {
-                    if let Some(loss) = tables.sockets.release(cx, index, events, failure) {
-                        self.report_loss(cx, loss);
-                    }
-                }
+                Owner::Socket(key) => tables.holds.release(cx, key, events, failure),
                 Owner::Future(index) => tables.futures.apply(index, events),
             }
         });
@@ -413,15 +404,6 @@ impl Scheduler {
         #[cfg(not(feature = "std"))]
         let _ = (cx, origin, future);
         self.count_failure(error);
-    }
-
-    /// Reports output that a stream has lost, when no future is left to be told.
-    pub fn report_loss(&self, cx: &mut Context<Executor>, loss: Loss) {
-        cx.report(Failure { activity: Activity::Transfer, id: Some(loss.id), error: loss.cause });
-        // A client that left before its reply is no failure of a server that ends days later.
-        if !loss.is_accepted || cx.loop_state() >= LoopState::ShuttingDown {
-            self.untold_loss.set(Some(loss.cause));
-        }
     }
 
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and

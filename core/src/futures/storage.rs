@@ -3,11 +3,10 @@
 use super::raw::InlineBox;
 use super::scheduler::Scheduler;
 use super::tables::{
-    FutureBox, FutureIndex, FutureSlot, Futures, Memory, Sleeps, SocketIndex, SocketSlot, Sockets,
-    Tables,
+    FutureBox, FutureIndex, FutureSlot, Futures, Hold, Holds, Memory, Sleeps, Tables,
 };
 use super::wake::{CellTable, Cells, Notify, Owner, Shared, WakeCell, WakeStack};
-use crate::base::id::{IdSlot, Ids};
+use crate::base::id::{IdSlot, Ids, Key};
 use crate::base::slots::Slots;
 use crate::collections::heap::{Entry, Heap, Position};
 use crate::collections::index_queue::{IndexQueue, Next};
@@ -23,7 +22,7 @@ use heapless::Vec;
 /// |---|---|
 /// | `FUTURES` | Futures that are spawned and have not been joined or dropped. |
 /// | `BYTES` | Each of those futures, with all that it keeps across an `await`. |
-/// | `SOCKETS` | Streams, listeners and datagram sockets together. |
+/// | `SOCKETS` | The loop's `connections` and `listeners` together, if its futures use any. |
 /// | `SLEEPS` | Sleeps inside combinators that give each child its own waker. Others need no room. |
 pub struct FutureStorage<
     const FUTURES: usize,
@@ -42,8 +41,7 @@ pub struct FutureStorage<
     due: Vec<Next, FUTURES>,
     deadlines: (Vec<Entry, FUTURES>, Vec<Position, FUTURES>),
     socket_cells: Vec<WakeCell, SOCKETS>,
-    socket_ids: Vec<IdSlot, SOCKETS>,
-    sockets: Vec<SocketSlot, SOCKETS>,
+    holds: Vec<Hold, SOCKETS>,
     nested_ids: Vec<IdSlot, SLEEPS>,
     nested_wakers: Vec<Option<Waker>, SLEEPS>,
     nested_deadlines: (Vec<Entry, SLEEPS>, Vec<Position, SLEEPS>),
@@ -77,8 +75,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             due: Vec::new(),
             deadlines: (Vec::new(), Vec::new()),
             socket_cells: Vec::new(),
-            socket_ids: Vec::new(),
-            sockets: Vec::new(),
+            holds: Vec::new(),
             nested_ids: Vec::new(),
             nested_wakers: Vec::new(),
             nested_deadlines: (Vec::new(), Vec::new()),
@@ -102,8 +99,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             Slots::filling(&mut self.futures),
             IndexQueue::new(Slots::filling(&mut self.due)),
         );
-        let socket_ids = Ids::new(Slots::filling(&mut self.socket_ids));
-        let sockets = Sockets::new(socket_ids, Slots::filling(&mut self.sockets));
+        let holds = Holds(Slots::filling(&mut self.holds));
         let (own, nested) = (&mut self.deadlines, &mut self.nested_deadlines);
         let sleeps = Sleeps::new(
             Heap::new(Slots::filling(&mut own.0), Slots::filling(&mut own.1)),
@@ -111,7 +107,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             Ids::new(Slots::filling(&mut self.nested_ids)),
             Slots::filling(&mut self.nested_wakers),
         );
-        let scheduler = Scheduler::new(cells, memory, Tables { futures, sockets, sleeps });
+        let scheduler = Scheduler::new(cells, memory, Tables { futures, holds, sleeps });
         #[cfg(not(feature = "std"))]
         let scheduler = &fill(&mut self.scheduler, [scheduler])[0];
         scheduler
@@ -139,7 +135,7 @@ fn future_owners() -> impl Iterator<Item = Owner> {
 }
 
 fn socket_owners() -> impl Iterator<Item = Owner> {
-    (0..).map(|index| Owner::Socket(SocketIndex(index)))
+    (0..).map(|index| Owner::Socket(Key(index)))
 }
 
 /// Gives `None` if the memory cannot be had. There is room for as many nested sleeps as futures.
@@ -162,7 +158,7 @@ pub(super) fn allocate(futures: usize, sockets: usize, notify: Notify) -> Option
         (Memory(Slots::Heap(collect(futures, boxes)?)), Slots::allocate(futures)?);
     let tables = Tables {
         futures: Futures::new(ids(futures)?, slots, IndexQueue::new(Slots::allocate(futures)?)),
-        sockets: Sockets::new(ids(sockets)?, Slots::allocate(sockets)?),
+        holds: Holds(Slots::allocate(sockets)?),
         sleeps: Sleeps::new(heap()?, heap()?, ids(futures)?, Slots::allocate(futures)?),
     };
     let stack = Arc::new(WakeStack::new(notify));

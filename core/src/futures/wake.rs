@@ -9,7 +9,8 @@
 //! which costs no atomic operation.
 
 use super::raw::{StaticWake, static_waker};
-use super::tables::{FutureIndex, SocketIndex};
+use super::tables::FutureIndex;
+use crate::base::id::Key;
 use crate::base::word::Word;
 use core::ops::{BitOr, Deref};
 use core::task::Waker;
@@ -57,7 +58,7 @@ impl BitOr for Events {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     Future(FutureIndex),
-    Socket(SocketIndex),
+    Socket(Key),
 }
 
 /// An entry of the stack, packed into a word: the bottom, or an owner.
@@ -78,7 +79,7 @@ impl Entry {
     fn owner(self) -> Option<Owner> {
         self.0.checked_sub(Self::FIRST_OWNER).map(|number| match number % 2 {
             0 => Owner::Future(FutureIndex(number / 2)),
-            _ => Owner::Socket(SocketIndex(number / 2)),
+            _ => Owner::Socket(Key(number / 2)),
         })
     }
 }

@@ -1,20 +1,18 @@
 //! The handler, and the context through which its callbacks act.
 
-pub(crate) mod channels;
 pub(crate) mod compose;
 mod context;
 pub(crate) mod dispatch;
 
 pub use self::context::Context;
-pub(crate) use self::context::Io;
 
 use crate::base::error::Error;
 use crate::base::failure::Failure;
 use crate::base::id::{Id, TimerId};
 use crate::base::network_status::NetworkStatus;
 use crate::base::part::PartPath;
-use crate::channel::event::{Accepted, Datagram};
-use crate::channel::timeouts::Idle;
+use crate::connection::event::{Accepted, Datagram};
+use crate::connection::timeouts::Idle;
 use crate::inbox::signals::Flag;
 use crate::reactor::keys::Ready;
 use core::any::{Any, TypeId};
@@ -258,12 +256,10 @@ pub trait Handler: Sized {
         state: &mut Self::State,
         kind: Idle,
     ) -> Result<(), Error> {
-        let channels = cx.channels()?;
-        let slot = channels.find(id)?;
-        if slot.has_room() && slot.queued_bytes() == 0 {
-            channels.close(id, Some(Error::Idle))
+        if cx.core.find(id)?.has_room() && cx.queued_bytes(id) == 0 {
+            cx.close_with(id, Error::Idle)
         } else {
-            channels.abort(id, Error::Idle)
+            cx.abort(id, Error::Idle)
         }
     }
 
@@ -302,6 +298,10 @@ pub trait Handler: Sized {
     /// How many tuples deep it is. At zero, all routing compiles to nothing.
     #[doc(hidden)]
     const NESTING: u32 = 0;
+
+    /// Whether it reads every connection itself, so that nothing is ever lent to it.
+    #[doc(hidden)]
+    const ONLY_PULLS: bool = false;
 
     /// The part that a state belongs to, given this handler's own path.
     #[doc(hidden)]

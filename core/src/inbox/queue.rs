@@ -45,7 +45,7 @@ impl Shutdown {
         *request = Some(self.merged_with(request.unwrap_or(self)));
     }
 
-    #[doc(hidden)]
+    /// The one that ends no later than either.
     #[inline]
     pub fn merged_with(self, other: Self) -> Self {
         Self {
@@ -56,7 +56,6 @@ impl Shutdown {
     }
 
     /// What is left of it when it is passed on late.
-    #[doc(hidden)]
     pub fn shortened_by(self, delay: Duration) -> Self {
         Self { timeout: Nanos(self.timeout.0.saturating_sub(Nanos::of(delay).0)), ..self }
     }
@@ -143,7 +142,7 @@ impl<T, const N: usize> sealed::Queue<T> for heapless::Deque<T, N> {
     }
 }
 
-/// What an [`AnyInbox`](crate::seam::AnyInbox) keeps under its lock.
+/// What an [`AnyInbox`](crate::port::AnyInbox) keeps under its lock.
 #[derive(Debug)]
 pub struct InboxQueue<Q> {
     queue: Q,

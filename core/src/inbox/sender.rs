@@ -84,7 +84,7 @@ pub struct PartInbox<S, const N: usize>(S);
 type TaskOf<S, const N: usize> = <<S as Sender>::Task as Variant<N>>::Value;
 
 impl<S: Sender<Task: Variant<N>>, const N: usize> PartInbox<S, N> {
-    #[doc(hidden)]
+    /// The part's share of a way to its whole loop.
     pub const fn of(whole: S) -> Self {
         Self(whole)
     }
@@ -158,7 +158,7 @@ pub struct Permit<S: Sender> {
 }
 
 impl<S: Sender> Permit<S> {
-    #[doc(hidden)]
+    /// Reserves a slot through `sender`.
     pub fn new(sender: S) -> Result<Self, Error> {
         Ok(Self { slot: Some(sender.reserve_slot()?), sender })
     }

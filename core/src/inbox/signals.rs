@@ -12,7 +12,6 @@
 //! and stays awake, or the sender sees it asleep and wakes it.
 
 use crate::base::part::PartPath;
-use crate::base::used;
 use crate::base::word::Word;
 
 /// The bit of the wake-up word that is not in [`Pending`].
@@ -96,7 +95,7 @@ pub enum LoopState {
     Terminated,
 }
 
-/// The atomics through which senders reach a loop. An [`AnyInbox`](crate::seam::AnyInbox) owns one.
+/// The atomics through which senders reach a loop. An [`AnyInbox`](crate::port::AnyInbox) owns one.
 #[derive(Debug)]
 pub struct InboxSignals {
     wake_word: Word,
@@ -147,9 +146,6 @@ impl InboxSignals {
     /// Returns whether the caller must wake the loop.
     #[inline(always)]
     pub(crate) fn announce(&self, pending: Pending) -> bool {
-        used::TASKS.set_if(pending.has(Pending::ANY_TASKS));
-        used::FLAGS.set_if(pending.has(Pending::FLAGS));
-        used::SHUTDOWN.set_if(pending.has(Pending::SHUTDOWN));
         self.wake_word.or(pending.0) & (ASLEEP | Pending::URGENT.0) == ASLEEP
             && pending.has(Pending::URGENT)
     }

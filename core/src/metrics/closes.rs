@@ -6,7 +6,7 @@ use crate::base::error::Error;
 pub(super) const CAUSES: [&str; 8] =
     ["orderly", "idle", "stalled", "timed_out", "input_limit", "overrun", "reset", "other"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) struct Closes([u32; CAUSES.len()]);
 

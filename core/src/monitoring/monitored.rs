@@ -41,7 +41,7 @@ impl<H: Handler, F: FnMut(&H, &mut MetricsPage<'_>)> Wrapper for Monitored<H, F>
         &mut self.parts
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_read(
         &mut self,
         cx: &mut Context<Self::Inner>,

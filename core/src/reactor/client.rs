@@ -1,23 +1,29 @@
 //! What the loop drives. The connections and the handler sit behind this.
 
-use super::agenda::Agenda;
-use super::keys::{Keys, Ready};
+use super::core::Core;
+use super::keys::Ready;
+use super::queues::Queues;
 use crate::base::error::Error;
 use crate::base::failure::Failure;
 use crate::base::id::{Id, TimerId};
 use crate::base::part::PartPath;
-use crate::base::time::{Instant, Nanos};
+use crate::base::time::Instant;
 use crate::inbox::signals::Flag;
-use crate::metrics::Metrics;
-
-pub(crate) const QUIET_LOOK: Nanos = Nanos::millis(50);
 
 /// What the loop lends to its client for each call.
-pub(crate) struct Resources<Task: 'static, Timer: 'static, S, L> {
-    pub agenda: Agenda<Task, Timer>,
-    pub keys: Keys,
-    pub selector: S,
+#[repr(C)]
+pub(crate) struct Resources<Task: 'static, Timer: 'static, T, S, L> {
+    pub core: Core<T, S>,
+    pub queues: Queues<Task, Timer>,
     pub inbox: L,
+}
+
+impl<Task, Timer, T, S, L> Resources<Task, Timer, T, S, L> {
+    /// Keeps the peak of pending tasks up to date.
+    #[inline]
+    pub fn note_tasks_held(&mut self) {
+        self.core.control.metrics.note_held(self.queues.tasks_held());
+    }
 }
 
 /// How a loop ended.
@@ -49,7 +55,6 @@ impl Report {
     }
 
     /// Adds connections that never reached a loop of their group.
-    #[doc(hidden)]
     pub fn add_connections_cut(&mut self, connections: usize) {
         self.connections_cut += connections;
     }
@@ -74,12 +79,18 @@ impl core::ops::AddAssign for Report {
     }
 }
 
-pub(crate) type ResourcesOf<C, S, L> =
-    Resources<<C as Client<S, L>>::Task, <C as Client<S, L>>::Timer, S, L>;
+pub(crate) type ResourcesOf<C, S, L> = Resources<
+    <C as Client<S, L>>::Task,
+    <C as Client<S, L>>::Timer,
+    <C as Client<S, L>>::Table,
+    S,
+    L,
+>;
 
 pub(crate) trait Client<S, L> {
     type Task: 'static;
     type Timer: 'static;
+    type Table;
     /// Whether the handler is made of parts.
     const HAS_PARTS: bool;
 
@@ -100,20 +111,20 @@ pub(crate) trait Client<S, L> {
     fn task(&mut self, resources: &mut ResourcesOf<Self, S, L>, task: Self::Task);
     /// Sends the output that is queued so far, and runs no callback. The flush still follows.
     fn send_early(&mut self, resources: &mut ResourcesOf<Self, S, L>);
-    /// Flushes output, and acts on the client's own deadlines up to `now`.
-    fn flush(&mut self, resources: &mut ResourcesOf<Self, S, L>, now: Instant);
+    /// Flushes output, and acts on the client's own deadlines up to `now`. Returns the time, if it
+    /// ended by reading the clock.
+    fn flush(&mut self, resources: &mut ResourcesOf<Self, S, L>, now: Instant) -> Option<Instant>;
     fn report(&mut self, resources: &mut ResourcesOf<Self, S, L>, part: PartPath, failure: Failure);
     fn begin_shutdown(&mut self, resources: &mut ResourcesOf<Self, S, L>);
-    /// Called every [`QUIET_LOOK`] of a shutdown, to close the connections that have gone quiet.
-    fn close_quiet(&mut self, resources: &mut ResourcesOf<Self, S, L>, has_jobs: bool);
+    /// Called in each turn of a shutdown, with whether any blocking job runs. Returns whether there
+    /// is a connection to wait for.
+    fn continue_shutdown(core: &mut Core<Self::Table, S>, has_jobs: bool, now: Instant) -> bool;
     /// Whether any output waits for its peer.
     fn is_sending(&mut self, resources: &mut ResourcesOf<Self, S, L>) -> bool;
     fn terminate(&mut self, resources: &mut ResourcesOf<Self, S, L>, report: &mut Report);
 
     /// When `flush` is next needed: `Instant::ZERO` if at once.
-    fn next_deadline(&self) -> Instant;
-    /// Whether a graceful shutdown has any connection to wait for.
-    fn has_connections(&self) -> bool;
+    fn next_deadline(core: &Core<Self::Table, S>) -> Instant;
     /// Fills in the gauges of connections and buffers.
-    fn measure(&self, metrics: &mut Metrics);
+    fn measure(core: &mut Core<Self::Table, S>);
 }

@@ -3,7 +3,6 @@
 use crate::base::id::{Id, Ids, Key};
 use crate::base::part::PartPath;
 use crate::base::slots::Slots;
-use crate::base::used;
 
 const READ: u8 = 1;
 const WRITE: u8 = 2;
@@ -96,7 +95,6 @@ impl Keys {
     }
 
     pub fn issue_raw(&mut self) -> Option<Id> {
-        used::RAW_SOURCES.set();
         self.issue().inspect(|id| self.mark(id.index).bits = RAW)
     }
 
@@ -120,8 +118,7 @@ impl Keys {
 
     #[inline]
     pub fn is_raw(&self, key: Key) -> bool {
-        used::RAW_SOURCES.is_set()
-            && self.marks.get(key.index()).is_some_and(|mark| mark.bits & RAW != 0)
+        self.marks.get(key.index()).is_some_and(|mark| mark.bits & RAW != 0)
     }
 
     /// What each raw source is watched for.

@@ -1,12 +1,12 @@
 //! The loop itself. It knows a selector and a clock, but no bytes and no sockets.
 
-pub(crate) mod agenda;
 pub(crate) mod budget;
 pub(crate) mod client;
+pub(crate) mod core;
 pub(crate) mod keys;
 #[cfg(feature = "network-status")]
 pub(crate) mod network;
-pub(crate) mod registry;
+pub(crate) mod queues;
 #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
 pub(crate) mod reports;
 pub(crate) mod schedule;

@@ -1,7 +1,6 @@
 //! Whether a loop with nothing to do goes to sleep.
 
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use core::time::Duration;
 
 /// What a loop does when it has no work. With work pending it never blocks.
@@ -34,15 +33,9 @@ impl Strategy {
         Self { polling_time, custom }
     }
 
-    #[inline(always)]
-    pub(super) fn mark_use(&self) {
-        used::POLLING.set_if(self.custom.is_some() || self.polling_time != Nanos::ZERO);
-    }
-
     #[inline]
     pub(super) fn may_block(&self, last_work: Instant, now: Instant) -> bool {
         match self.custom {
-            _ if !used::POLLING.is_set() => true,
             Some(may_block) => may_block(last_work, now),
             None => now.since(last_work) >= self.polling_time,
         }

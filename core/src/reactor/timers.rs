@@ -8,7 +8,6 @@ use crate::base::error::{Error, Refused};
 use crate::base::id::{Ids, TimerId};
 use crate::base::slots::Slots;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::collections::heap::{Entry, Heap};
 
 /// How many stale entries one look for a due timer moves ahead of time.
@@ -65,6 +64,11 @@ impl<V> Timers<V> {
         self.first_sequence_of_turn = self.heap.sequence();
     }
 
+    #[inline(always)]
+    pub fn has_slots(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
     #[inline]
     pub fn turn_start(&self) -> Instant {
         self.turn_start
@@ -72,7 +76,7 @@ impl<V> Timers<V> {
 
     #[inline]
     pub fn next_deadline(&self) -> Instant {
-        if used::TIMERS.is_set() { self.heap.next_deadline() } else { Instant::NEVER }
+        self.heap.next_deadline()
     }
 
     #[cfg_attr(not(target_os = "none"), inline)]
@@ -83,7 +87,6 @@ impl<V> Timers<V> {
         repeat: Option<Repeat>,
         value: V,
     ) -> Result<TimerId, Refused<V>> {
-        used::TIMERS.set();
         if repeat.is_some_and(|repeat| repeat.period == Nanos::ZERO) {
             return Err(Refused::new(value, Error::InvalidArgument));
         }
@@ -116,9 +119,6 @@ impl<V> Timers<V> {
     /// Takes the first timer if it is due at `now` and was armed before this turn.
     #[inline]
     pub fn take_due(&mut self, now: Instant) -> Option<Firing<V>> {
-        if !used::TIMERS.is_set() {
-            return None;
-        }
         let entry = self.first_fresh(now).filter(|entry| entry.deadline <= now)?;
         let armed_this_turn = self.heap.sequence().wrapping_sub(self.first_sequence_of_turn);
         if entry.sequence.wrapping_sub(self.first_sequence_of_turn) < armed_this_turn {
@@ -149,9 +149,6 @@ impl<V> Timers<V> {
     }
 
     pub fn clear(&mut self) {
-        if !used::TIMERS.is_set() {
-            return;
-        }
         for index in 0..self.ids.reach() {
             if let Some(id) = self.ids.at(index) {
                 let _ = self.cancel(TimerId(id));

@@ -6,10 +6,10 @@ use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::network_status::NetworkStatus;
 use crate::base::time::Instant;
-use crate::channel::dial::Dial;
-use crate::channel::endpoint::Endpoint;
-use crate::channel::options::SocketOptions;
-use crate::channel::transport::{Medium, Open, Received, Transport, WriteRoom};
+use crate::buffering::{Sockets, WriteRoom};
+use crate::connection::endpoint::Endpoint;
+use crate::connection::options::SocketOptions;
+use crate::connection::transport::{Medium, Open, Received, Side};
 use crate::reactor::keys::{Interest, Ready};
 use crate::reactor::selector::{Clock, Selected, Selection, Selector, Wait};
 use alloc::collections::{BTreeMap, VecDeque};
@@ -41,7 +41,6 @@ pub(super) struct Platform {
     promises: BTreeMap<usize, usize>,
     descriptors: usize,
     pub descriptor_limit: usize,
-    dials: Vec<Option<Dial>>,
     /// What the next select reports.
     pub network: Option<NetworkStatus>,
 }
@@ -56,7 +55,6 @@ impl Platform {
             promises: BTreeMap::new(),
             descriptors: 0,
             descriptor_limit: usize::MAX,
-            dials: Vec::new(),
             network: None,
         }
     }
@@ -197,7 +195,7 @@ impl Selector for Platform {
     }
 }
 
-impl Transport for Platform {
+impl Sockets for Platform {
     fn open(&mut self, key: Key, open: Open<'_>, options: &SocketOptions) -> Result<Medium, Error> {
         self.enter(Call::Open)?;
         self.check_descriptors()?;
@@ -213,11 +211,7 @@ impl Transport for Platform {
             Open::Connect(endpoint) => {
                 (Descriptor::Stream(self.world().connect(endpoint, Owner::Loop)?), Medium::Socket)
             }
-            Open::Resolve(name) => {
-                // Every key may be dialing at once.
-                self.dials.resize(self.dials.len().max(self.keys.len() + 1), None);
-                (Descriptor::Lookup(self.world().look_up(name)), Medium::Socket)
-            }
+            Open::Resolve(name) => (Descriptor::Lookup(self.world().look_up(name)), Medium::Socket),
             Open::Bind(address) => {
                 (Descriptor::Datagrams(self.world().bind(address, Owner::Loop)?), Medium::Datagrams)
             }
@@ -250,8 +244,23 @@ impl Transport for Platform {
         self.world().finish_lookup(id, addresses)
     }
 
-    fn dials(&mut self) -> &mut [Option<Dial>] {
-        &mut self.dials
+    fn can_peek(&mut self, _: Key) -> bool {
+        false
+    }
+
+    #[cfg(feature = "std")]
+    fn send_file(&mut self, _: Key, _: &std::fs::File, _: u64, _: usize) -> Result<usize, Error> {
+        Err(Error::Unsupported)
+    }
+
+    #[cfg(feature = "std")]
+    fn exit_status(&mut self, _: Key) -> Option<std::process::ExitStatus> {
+        None
+    }
+
+    fn undelivered_bytes(&mut self, key: Key) -> usize {
+        let Descriptor::Stream(id) = self.descriptor(key) else { return 0 };
+        self.world().bytes_under_way(id)
     }
 
     fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
@@ -330,7 +339,7 @@ impl Transport for Platform {
         }
     }
 
-    fn write_room(&mut self, key: Key) -> Option<WriteRoom> {
+    fn write_room(&mut self, key: Key, _: usize) -> Option<WriteRoom> {
         let Descriptor::Stream(id) = self.descriptor(key) else { return None };
         let room = self.world().write_room(id);
         self.promises.insert(key.index(), room.now);
@@ -342,19 +351,15 @@ impl Transport for Platform {
         self.world().last_delivery(id)
     }
 
-    fn local_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        let address = match self.descriptor(key) {
-            Descriptor::Listener(id) => self.world()[id].place.address(),
-            Descriptor::Stream(id) => self.world()[id].address,
-            Descriptor::Datagrams(id) => Some(self.world()[id].address),
-            Descriptor::Port(_) | Descriptor::Lookup(_) => None,
+    fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
+        let address = match (self.descriptor(key), side) {
+            (Descriptor::Listener(id), Side::Local) => self.world()[id].place.address(),
+            (Descriptor::Stream(id), Side::Local) => self.world()[id].address,
+            (Descriptor::Stream(id), Side::Peer) => self.world()[id.other()].address,
+            (Descriptor::Datagrams(id), Side::Local) => Some(self.world()[id].address),
+            _ => None,
         };
         address.ok_or(Error::Unsupported)
-    }
-
-    fn peer_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        let Descriptor::Stream(id) = self.descriptor(key) else { return Err(Error::Unsupported) };
-        self.world()[id.other()].address.ok_or(Error::Unsupported)
     }
 
     fn receive_from(&mut self, key: Key, buffer: &mut [u8]) -> Result<Received, Error> {
@@ -368,9 +373,15 @@ impl Transport for Platform {
         Ok(Received::new(len, sender, len < bytes.len()))
     }
 
-    fn send_to(&mut self, key: Key, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {
+    fn send_to(
+        &mut self,
+        key: Key,
+        bytes: &[u8],
+        local: Option<IpAddr>,
+        receiver: SocketAddr,
+    ) -> Result<(), Error> {
         self.enter(Call::Write)?;
-        let Descriptor::Datagrams(id) = self.descriptor(key) else {
+        let (Descriptor::Datagrams(id), None) = (self.descriptor(key), local) else {
             return Err(Error::Unsupported);
         };
         if bytes.len() > LARGEST_DATAGRAM {

@@ -95,7 +95,7 @@ impl Setup {
         let inbox = Rc::new(SimInbox::new(inbox, self.records_callbacks));
         let world = World::new(Dice::new(self.seed, self.faults), self.window_bytes);
         let world = Rc::new(RefCell::new(world));
-        let platform = Platform::new(world.clone());
+        let platform = crate::buffering::Buffered::new(Platform::new(world.clone()));
         let event_loop = EventLoop::new(handler, platform, inbox.clone(), self.capacity, &config)?;
         #[cfg(all(feature = "futures", feature = "std"))]
         let event_loop = {

@@ -11,7 +11,8 @@ use crate::base::failure::Activity;
 use crate::base::id::Id;
 use crate::base::part::Variant;
 use crate::base::time::Instant;
-use crate::channel::endpoint::Endpoint;
+use crate::buffering::Buffered;
+use crate::connection::endpoint::Endpoint;
 use crate::event_loop::EventLoop;
 use crate::handler::{Context, Handler};
 use crate::inbox::any::InboxExt;
@@ -30,7 +31,7 @@ const MOST_IDLE_TASKS: u64 = 1_000_000;
 /// Bytes that move do not excuse a clock that stands still for ever.
 const MOST_TURNS_AT_ONE_INSTANT: u64 = 2_000_000;
 
-type Loop<H> = EventLoop<H, Platform, Rc<SimInbox<<H as Handler>::Task>>>;
+type Loop<H> = EventLoop<H, Buffered<Platform>, Rc<SimInbox<<H as Handler>::Task>>>;
 
 /// A real loop on a virtual clock and network. A [`Setup`](super::Setup) makes one.
 ///
@@ -113,7 +114,8 @@ impl<H: Handler> Simulation<H> {
             return;
         }
         self.event_loop.turn(longest_wait);
-        self.event_loop.assert_invariants();
+        let (transport, used_keys) = self.event_loop.assert_invariants();
+        transport.assert_invariants(used_keys);
         let metrics = self.context().metrics();
         let (turns, tasks) = (metrics.turns(), metrics.tasks_run());
         if self.now() > before {
@@ -137,14 +139,14 @@ impl<H: Handler> Simulation<H> {
         self.turn(deadline - self.now());
         let is_quiet = self.world.borrow().moves == moves
             && !self.event_loop.outlook().work_remains()
-            && !self.event_loop.platform().has_ready_key();
+            && !self.event_loop.platform().sockets().has_ready_key();
         is_quiet && self.now() >= deadline
     }
 
     fn has_plans(&mut self) -> bool {
         self.world.borrow().next_event().is_some()
             || self.event_loop.outlook().next_deadline().is_some()
-            || self.event_loop.platform().has_ready_key()
+            || self.event_loop.platform().sockets().has_ready_key()
     }
 
     fn has_ended(&mut self) -> bool {
@@ -262,7 +264,7 @@ impl<H: Handler> Simulation<H> {
 
     /// Has the next turn tell the handler this, if it is a change. Connections are not affected.
     pub fn set_network(&mut self, status: crate::NetworkStatus) {
-        self.event_loop.platform().network = Some(status);
+        self.event_loop.platform().sockets().network = Some(status);
     }
 
     /// The far end of the serial port of this name. The first call plugs it in.
@@ -273,17 +275,17 @@ impl<H: Handler> Simulation<H> {
     /// Lets the loop hold this many listeners, sockets and ports. Past it, opening and accepting
     /// fail with [`Error::Exhausted`].
     pub fn limit_descriptors(&mut self, count: usize) {
-        self.event_loop.platform().descriptor_limit = count;
+        self.event_loop.platform().sockets().descriptor_limit = count;
     }
 
     /// Makes the loop's next such call fail. Failures of one kind queue up.
     pub fn fail_next(&mut self, call: Call, error: Error) {
-        self.event_loop.platform().plant(call, error);
+        self.event_loop.platform().sockets().plant(call, error);
     }
 
     /// How many such calls the loop has made.
     pub fn calls(&mut self, call: Call) -> u64 {
-        self.event_loop.platform().count(call)
+        self.event_loop.platform().sockets().count(call)
     }
 
     #[track_caller]

@@ -1,17 +1,19 @@
 //! Storage whose size is chosen at run time, allocated once and never grown.
 
-use super::tables::{AllTables, ChannelTables, IntoTables, LoopTables, LoopTablesOf, PoolTables};
+use super::tables::{ConnectionTables, IntoTables, LoopTables, LoopTablesOf, Stock};
 use crate::base::error::ConfigError;
 use crate::base::slots::Slots;
-use crate::channel::pool::Geometry;
+use crate::base::tally::Tally;
+use crate::buffering;
 use crate::config::Config;
+use crate::connection::room::{Room, Supply};
 use crate::handler::Handler;
 
 /// Slots are numbered in 32 bits, of which a link keeps one for itself.
 const MOST_SLOTS: usize = 1 << 30;
-/// Buffers are addressed in 32 bits.
-const LARGEST_POOL: usize = 3 << 30;
-const TOO_MUCH: &str = "needs more memory than can be had; lower it";
+/// How many lookups can be under way, unless that is set.
+#[cfg(feature = "names")]
+const LOOKUPS: usize = 256;
 
 /// How much a loop can hold. It is all allocated when the loop is built.
 ///
@@ -30,6 +32,7 @@ pub struct Capacity {
     timers: usize,
     ready_keys: usize,
     timeout_profiles: usize,
+    lookups: Option<usize>,
 }
 
 /// Which setting gives a table its length.
@@ -60,11 +63,8 @@ pub struct Footprint {
     pub inbox: usize,
     /// The larger of the input limit and the output limit.
     pub largest_limit: usize,
-    largest: Largest,
+    largest: (usize, &'static str),
 }
-
-/// The largest table's size, and its setting.
-type Largest = (usize, &'static str);
 
 impl Footprint {
     /// Counts a table of `len` values that the adapter allocates, and `setting` sizes.
@@ -99,6 +99,7 @@ impl Capacity {
             timers: 1024,
             ready_keys: 256,
             timeout_profiles: 16,
+            lookups: None,
         }
     }
 
@@ -158,17 +159,25 @@ impl Capacity {
         self
     }
 
-    /// Checks the settings, and works out what a loop with this handler would take.
-    #[doc(hidden)]
+    /// Lookups and connects by name that can be under way. By default there is room for 256, which is
+    /// allocated only at the first name.
+    pub const fn lookups(mut self, count: usize) -> Self {
+        self.lookups = Some(count);
+        self
+    }
+
+    /// Checks the settings, and works out what a loop with this handler would take on a
+    /// [`Buffered`](crate::port::Buffered) transport.
     pub fn footprint<H: Handler>(&self, config: &Config) -> Result<Footprint, ConfigError> {
         config.check()?;
         let mut tally = Tally::default();
-        self.all_tables::<H>(config, &mut tally)?;
+        let room = self.stock::<H>(config, &mut tally)?.room;
+        let limits = buffering::Tables::new(&room, &mut tally)?.prepared;
+        config.limits(&limits)?;
         let Self { connections, inbox, .. } = *self;
         let (keys, ready_keys) = (self.keys(), self.ready_keys.min(self.keys()));
         let Tally { bytes, largest, .. } = tally;
-        let limits = config.limits(self.pool_bytes)?;
-        let largest_limit = limits.input.max(limits.output);
+        let largest_limit = limits.input_limit.max(limits.output_limit);
         Ok(Footprint { bytes, keys, connections, ready_keys, inbox, largest_limit, largest })
     }
 
@@ -186,7 +195,7 @@ impl Capacity {
             (self.ready_keys, "ready_keys"),
         ] {
             ConfigError::unless(count > 0, setting, "must be at least 1")?;
-            ConfigError::unless(count <= MOST_SLOTS, setting, TOO_MUCH)?;
+            (count <= MOST_SLOTS).then_some(()).ok_or(ConfigError::too_much(setting))?;
         }
         ConfigError::unless(self.listeners <= 255, "listeners", "must be at most 255")?;
         LoopTables::allocate(self, tally)
@@ -210,32 +219,36 @@ impl Capacity {
         tally.slots(len, setting)
     }
 
-    fn all_tables<H: Handler>(
+    fn stock<H: Handler>(
         &self,
         config: &Config,
         tally: &mut Tally,
-    ) -> Result<AllTables<H>, ConfigError> {
+    ) -> Result<Stock<H>, ConfigError> {
         let base = self.loop_tables::<H>(tally)?;
         let has_profiles = matches!(self.timeout_profiles, 1..=256);
         ConfigError::unless(has_profiles, "timeout_profiles", "must be from 1 to 256")?;
-        ConfigError::unless(
-            self.pool_bytes <= LARGEST_POOL,
-            "pool_bytes",
-            "must be at most 3 GiB",
-        )?;
-        let limits = config.limits(self.pool_bytes)?;
-        let shared = self.pool_bytes.checked_sub(limits.input + limits.output).ok_or(
-            ConfigError::new("pool_bytes", "must hold one input limit and one output limit"),
-        )?;
-        let geometry = Geometry::new(limits.input, limits.output, shared);
-        let channels = ChannelTables::allocate(self, tally)?;
-        let pool = PoolTables {
-            memory: tally.slots(geometry.memory_len(), "pool_bytes")?,
-            tree: tally.slots(geometry.tree_len(), "pool_bytes")?,
-            geometry,
-            limits,
+        let connections = ConnectionTables::allocate(self, tally)?;
+        #[cfg(feature = "names")]
+        let dials = crate::connection::dial::Dials {
+            slots: tally.slots(self.lookups.unwrap_or(0).min(self.connections), "lookups")?,
+            when_needed: self.lookups.unwrap_or(LOOKUPS).min(self.connections),
         };
-        Ok((base, channels, pool))
+        let Config { input_limit, output_limit, .. } = *config;
+        let room = Room {
+            keys: self.keys(),
+            bytes: self.pool_bytes,
+            input_limit,
+            output_limit,
+            lends_input: !H::ONLY_PULLS,
+            supply: Supply::Heap,
+        };
+        Ok(Stock {
+            base,
+            connections,
+            #[cfg(feature = "names")]
+            dials,
+            room,
+        })
     }
 }
 
@@ -246,57 +259,11 @@ impl Default for Capacity {
 }
 
 impl<H: Handler> IntoTables<H> for Capacity {
-    fn without_channels(self, _: &Config) -> Result<LoopTablesOf<H>, ConfigError> {
+    fn without_connections(self) -> Result<LoopTablesOf<H>, ConfigError> {
         Tally::count_then_allocate(|tally| self.loop_tables::<H>(tally))
     }
 
-    fn with_channels(self, config: &Config) -> Result<AllTables<H>, ConfigError> {
-        Tally::count_then_allocate(|tally| self.all_tables::<H>(config, tally))
-    }
-}
-
-/// Makes the tables, or only adds up their sizes. One code path does both, so the two agree.
-#[derive(Default)]
-pub(super) struct Tally {
-    allocates: bool,
-    bytes: usize,
-    largest: Largest,
-}
-
-impl Tally {
-    fn count_then_allocate<T>(
-        tables: impl Fn(&mut Self) -> Result<T, ConfigError>,
-    ) -> Result<T, ConfigError> {
-        let mut tally = Self::default();
-        tables(&mut tally)?;
-        tally.check_available()?;
-        tables(&mut Self { allocates: true, ..Self::default() })
-    }
-
-    /// A system that overcommits would grant the tables one by one, then kill the process as they
-    /// are filled. Asked for all at once, it refuses.
-    fn check_available(&self) -> Result<(), ConfigError> {
-        let mut probe = alloc::vec::Vec::<u8>::new();
-        let fits = probe.try_reserve_exact(self.bytes).is_ok();
-        drop(core::hint::black_box(probe));
-        ConfigError::unless(fits, self.largest.1, TOO_MUCH)
-    }
-
-    fn count<T>(&mut self, len: usize, setting: &'static str) -> Result<(), ConfigError> {
-        let too_much = ConfigError::new(setting, TOO_MUCH);
-        let bytes = len.checked_mul(size_of::<T>()).ok_or(too_much)?;
-        self.bytes = self.bytes.checked_add(bytes).ok_or(too_much)?;
-        self.largest = self.largest.max((bytes, setting));
-        Ok(())
-    }
-
-    fn slots<T: Default>(
-        &mut self,
-        len: usize,
-        setting: &'static str,
-    ) -> Result<Slots<T>, ConfigError> {
-        self.count::<T>(len, setting)?;
-        let slots = if self.allocates { Slots::allocate(len) } else { Some(Slots::default()) };
-        slots.ok_or(ConfigError::new(setting, TOO_MUCH))
+    fn with_connections(self, config: &Config) -> Result<Stock<H>, ConfigError> {
+        Tally::count_then_allocate(|tally| self.stock::<H>(config, tally))
     }
 }

@@ -1,33 +1,80 @@
 //! Storage whose size is fixed at compile time.
 
-use super::tables::{
-    AllTables, IntoTables, LoopTablesOf, PoolTables, StaticChannelTables, StaticLoopTables,
-};
+use super::tables::{IntoTables, LoopTablesOf, StaticConnectionTables, StaticLoopTables, Stock};
 use crate::base::error::ConfigError;
 use crate::base::slots::Slots;
-use crate::channel::pool::Geometry;
 use crate::config::Config;
+use crate::connection::room::{Cursors, Room, Supply};
 use crate::handler::Handler;
 
-/// All the memory of a loop, for a `static`. It starts empty, so it takes no flash.
-///
-/// | Parameter | Room for |
-/// |---|---|
-/// | `TASKS` | Tasks that the loop submits to itself. The inbox has its own capacity. |
-/// | `TIMERS` | Timers. |
-/// | `KEYS` | Connections, listeners and raw sources together. |
-/// | `BYTES` | The buffer pool, its books, and one input limit to read into. |
-/// | `LISTENERS` | How many of the keys are kept for listeners. |
-/// | `PROFILES` | Different sets of timeouts, the loop's own included. |
-/// | `TAIL` | Tail tasks. |
+/// What the macro [`Storage!`](crate::Storage!) can be given, each by its name.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// Tasks that the loop submits to itself. The inbox has its own capacity. None by default.
+    pub tasks: usize,
+    /// Tasks for the end of a turn. One by default.
+    pub tail_tasks: usize,
+    /// Timers. Connections' timeouts take none. None by default.
+    pub timers: usize,
+    /// Streams, serial ports, datagram sockets and raw sources. None by default.
+    pub connections: usize,
+    /// Listeners. None by default.
+    pub listeners: usize,
+    /// One input limit to lend to `on_read`, and both limits for each serial port. What is left
+    /// holds the writes to a socket that is still connecting. None by default.
+    pub buffer_bytes: usize,
+    /// Different sets of timeouts, the loop's own included. One by default.
+    pub timeout_profiles: usize,
+    /// Lookups and connects by name at once, with the feature `names`. One by default.
+    pub lookups: usize,
+}
+
+impl Sizes {
+    /// The defaults.
+    pub const DEFAULT: Self = Self {
+        tasks: 0,
+        tail_tasks: 1,
+        timers: 0,
+        connections: 0,
+        listeners: 0,
+        buffer_bytes: 0,
+        timeout_profiles: 1,
+        lookups: 1,
+    };
+}
+
+/// The type of all the memory of a loop, for a `static`: a handler's type, and any of the
+/// [`Sizes`](crate::Sizes) in any order.
 ///
 /// ```
 /// # use ioratio_core::{Handler, Storage};
 /// # struct Echo;
 /// # impl Handler for Echo { type State = (); type Task = (); type Timer = (); }
-/// // 8 tasks, 4 timers, a listener and 4 connections, and 2 KiB of buffers.
-/// let storage: Storage<Echo, 8, 4, 5, 2048> = const { Storage::new() };
+/// type EchoStorage = Storage![Echo, listeners: 1, connections: 4, buffer_bytes: 512];
+/// let storage: EchoStorage = const { Storage::new() };
 /// ```
+#[macro_export]
+macro_rules! Storage {
+    (@sizes $handler:ty, $sizes:expr) => {
+        $crate::Storage<
+            $handler,
+            { $sizes.tasks },
+            { $sizes.timers },
+            { $sizes.connections + $sizes.listeners },
+            { $sizes.buffer_bytes },
+            { $sizes.listeners },
+            { $sizes.timeout_profiles },
+            { $sizes.tail_tasks },
+            { $sizes.lookups },
+        >
+    };
+    ($handler:ty $(, $name:ident: $size:expr)* $(,)?) => {
+        $crate::Storage![@sizes $handler, $crate::Sizes { $($name: $size,)* ..$crate::Sizes::DEFAULT }]
+    };
+}
+
+/// All the memory of a loop. It starts empty, so it takes no flash. Write its type with the macro
+/// [`Storage!`](crate::Storage!), which works the parameters out from named sizes.
 pub struct Storage<
     H: Handler,
     const TASKS: usize,
@@ -37,9 +84,13 @@ pub struct Storage<
     const LISTENERS: usize = 1,
     const PROFILES: usize = 1,
     const TAIL: usize = 1,
+    const LOOKUPS: usize = 1,
 > {
     base: StaticLoopTables<H::Task, H::Timer, TASKS, TIMERS, KEYS, TAIL>,
-    channels: StaticChannelTables<H::State, KEYS, LISTENERS, PROFILES>,
+    connections: StaticConnectionTables<H::State, KEYS, LISTENERS, PROFILES>,
+    cursors: heapless::Vec<Cursors, KEYS>,
+    #[cfg(feature = "names")]
+    dials: heapless::Vec<Option<crate::connection::dial::Dial>, LOOKUPS>,
     bytes: [u8; BYTES],
 }
 
@@ -52,14 +103,18 @@ impl<
     const LISTENERS: usize,
     const PROFILES: usize,
     const TAIL: usize,
-> Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL>
+    const LOOKUPS: usize,
+> Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
 {
     /// Empty storage.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, not on the stack")]
     pub const fn new() -> Self {
         Self {
             base: StaticLoopTables::new(),
-            channels: StaticChannelTables::new(),
+            connections: StaticConnectionTables::new(),
+            cursors: heapless::Vec::new(),
+            #[cfg(feature = "names")]
+            dials: heapless::Vec::new(),
             bytes: [0; BYTES],
         }
     }
@@ -74,34 +129,45 @@ impl<
     const LISTENERS: usize,
     const PROFILES: usize,
     const TAIL: usize,
-> IntoTables<H> for &'static mut Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL>
+    const LOOKUPS: usize,
+> IntoTables<H>
+    for &'static mut Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
 {
     #[inline(always)]
-    fn without_channels(self, _: &Config) -> Result<LoopTablesOf<H>, ConfigError> {
+    fn without_connections(self) -> Result<LoopTablesOf<H>, ConfigError> {
         Ok(self.base.fill())
     }
 
     #[inline(always)]
-    fn with_channels(self, config: &Config) -> Result<AllTables<H>, ConfigError> {
-        ConfigError::unless(KEYS > LISTENERS, "KEYS", "must be more than `LISTENERS`")?;
-        ConfigError::unless(LISTENERS <= 255, "LISTENERS", "must be at most 255")?;
-        ConfigError::unless(matches!(PROFILES, 1..=256), "PROFILES", "must be from 1 to 256")?;
-        let limits = config.limits(BYTES)?;
-        let spare = BYTES
-            .checked_sub(2 * limits.input + limits.output)
-            .ok_or(ConfigError::new("BYTES", "must hold two input limits and one output limit"))?;
-        let beside = |tree| Geometry::new(limits.input, limits.output, spare.saturating_sub(tree));
-        let tree_len = beside(0).tree_len();
-        // What is left beside the tree can have smaller blocks, and so need a larger one.
-        let geometry = beside(tree_len.max(beside(tree_len).tree_len()));
-        let (memory, rest) = self.bytes.split_at_mut(geometry.memory_len());
-        let pool = PoolTables {
-            memory: Slots::Static(memory),
-            tree: Slots::Static(&mut rest[..geometry.tree_len()]),
-            geometry,
-            limits,
-        };
-        Ok((self.base.fill(), self.channels.fill(), pool))
+    fn with_connections(self, config: &Config) -> Result<Stock<H>, ConfigError> {
+        ConfigError::unless(KEYS > LISTENERS, "connections", "must be at least 1")?;
+        ConfigError::unless(LISTENERS <= 255, "listeners", "must be at most 255")?;
+        ConfigError::unless(
+            matches!(PROFILES, 1..=256),
+            "timeout_profiles",
+            "must be from 1 to 256",
+        )?;
+        let supply =
+            Supply::Static { bytes: &mut self.bytes, cursors: Slots::filling(&mut self.cursors) };
+        let Config { input_limit, output_limit, .. } = *config;
+        Ok(Stock {
+            base: self.base.fill(),
+            connections: self.connections.fill(),
+            #[cfg(feature = "names")]
+            dials: crate::connection::dial::Dials {
+                slots: Slots::filling(&mut self.dials),
+                #[cfg(feature = "alloc")]
+                when_needed: 0,
+            },
+            room: Room {
+                keys: KEYS,
+                bytes: BYTES,
+                input_limit,
+                output_limit,
+                lends_input: !H::ONLY_PULLS,
+                supply,
+            },
+        })
     }
 }
 
@@ -114,7 +180,8 @@ impl<
     const LISTENERS: usize,
     const PROFILES: usize,
     const TAIL: usize,
-> core::fmt::Debug for Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL>
+    const LOOKUPS: usize,
+> core::fmt::Debug for Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
 {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Storage").finish_non_exhaustive()

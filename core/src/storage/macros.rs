@@ -31,7 +31,7 @@ macro_rules! tables {
         impl<$($type),*> $tables<$($type),*> {
             pub(super) fn allocate(
                 capacity: &super::allocated::Capacity,
-                tally: &mut super::allocated::Tally,
+                tally: &mut crate::base::tally::Tally,
             ) -> Result<Self, ConfigError> {
                 Ok(Self {
                     $($table: capacity.table(super::allocated::Length::$setting, tally)?,)*

@@ -72,6 +72,8 @@ impl Clock for Scripted {
     }
 }
 
+impl Transport for Scripted {}
+
 impl Selector for Scripted {
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         let world = &mut *self.0.borrow_mut();
@@ -261,7 +263,7 @@ pub fn wakes() -> u32 {
 pub type InboxRef = &'static Inbox<Task, INBOX>;
 
 pub struct Fixture {
-    pub event_loop: EventLoop<Probe, Scripted, InboxRef, NoChannels>,
+    pub event_loop: EventLoop<Probe, Scripted, InboxRef, false>,
     pub inbox: InboxRef,
     pub world: Rc<RefCell<World>>,
 }
@@ -276,17 +278,39 @@ impl Fixture {
     }
 
     pub fn with(config: Config) -> Self {
-        let storage: Storage<Probe, TASKS, TIMERS, KEYS, 0, 0, 0, 2> = Storage::new();
-        Self::on(Box::leak(Box::new(storage)), config)
+        let storage: Storage![Probe, tasks: TASKS, tail_tasks: 2, timers: TIMERS, connections: KEYS] =
+            Storage::new();
+        Self::on(|probe, selector, inbox| {
+            EventLoop::without_channels(
+                probe,
+                selector,
+                inbox,
+                Box::leak(Box::new(storage)),
+                &config,
+            )
+        })
     }
 
-    pub fn on(storage: impl Store<Probe>, config: Config) -> Self {
+    #[cfg(feature = "alloc")]
+    pub fn allocated(capacity: Capacity, config: Config) -> Self {
+        Self::on(|probe, selector, inbox| {
+            EventLoop::without_channels(probe, selector, inbox, capacity, &config)
+        })
+    }
+
+    fn on(
+        build: impl FnOnce(
+            Probe,
+            Scripted,
+            InboxRef,
+        ) -> Result<EventLoop<Probe, Scripted, InboxRef, false>, ConfigError>,
+    ) -> Self {
         let world = Rc::new(RefCell::new(World::default()));
         let inbox = Inbox::new().waking_with(|| WAKES.set(WAKES.get() + 1));
         let inbox: InboxRef = Box::leak(Box::new(inbox));
         let probe = Probe::new(world.clone());
         let selector = Scripted(world.clone());
-        let event_loop = EventLoop::without_channels(probe, selector, inbox, storage, &config);
+        let event_loop = build(probe, selector, inbox);
         Self { event_loop: event_loop.unwrap(), inbox, world }
     }
 

@@ -4,8 +4,7 @@
 #![cfg(feature = "alloc")]
 
 use crate::fixture::{Cx, Probe, Scripted, Task, World, ms, task, us};
-use ioratio_core::port::NoChannels;
-use ioratio_core::seam::*;
+use ioratio_core::port::*;
 use ioratio_core::*;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -48,7 +47,7 @@ impl AnyInbox for Spy {
     }
 }
 
-type Watched = EventLoop<Probe, Scripted, Rc<Spy>, NoChannels>;
+type Watched = EventLoop<Probe, Scripted, Rc<Spy>, false>;
 
 fn started() -> (Watched, Rc<Spy>, Rc<RefCell<World>>) {
     let (spy, world) = (Rc::<Spy>::default(), Rc::<RefCell<World>>::default());

@@ -1,7 +1,7 @@
 //! The loop's life, and its end.
 
 use crate::fixture::*;
-use ioratio_core::seam::InboxExt;
+use ioratio_core::port::InboxExt;
 use ioratio_core::*;
 use std::rc::Rc;
 use std::time::Duration;

@@ -248,7 +248,7 @@ fn a_repeating_timer_that_starts_in_the_past_does_not_fire_for_the_periods_befor
 #[cfg(feature = "alloc")]
 #[test]
 fn a_due_timer_fires_in_the_first_turn_behind_any_number_that_were_pushed_back() {
-    let mut f = Fixture::on(Capacity::new().timers(1_002), Config::new());
+    let mut f = Fixture::allocated(Capacity::new().timers(1_002), Config::new());
     let first = f.schedule(ms(1), timer("pushed-back"));
     let others: Vec<_> = (0..1_000).map(|_| f.schedule(ms(2), timer("pushed-back"))).collect();
     f.schedule(ms(3), timer("due"));

@@ -93,7 +93,7 @@ fn an_empty_ready_set_counts_as_readable() {
 #[cfg(feature = "alloc")]
 #[test]
 fn keys_that_do_not_fit_come_in_later_turns() {
-    let mut f = Fixture::on(Capacity::new().ready_keys(2), Config::new());
+    let mut f = Fixture::allocated(Capacity::new().ready_keys(2), Config::new());
     ["a", "b", "c", "d", "e"].into_iter().for_each(|name| _ = f.readable(name));
     assert_eq!([f.turn(), f.turn(), f.turn()], ["a:r b:r", "c:r d:r", "e:r a:r"]);
 }

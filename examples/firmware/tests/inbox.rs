@@ -27,7 +27,7 @@ enum Sender {
 struct Task(Sender, u32);
 
 static INBOX: Inbox<Task, 8> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage<Checker, 2, 0>> = ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<Storage![Checker, tasks: 2]> = ConstStaticCell::new(Storage::new());
 static ACCEPTED: [AtomicU32; 3] = [const { AtomicU32::new(0) }; 3];
 static LOOP_IS_SUBMITTING: AtomicBool = AtomicBool::new(false);
 static COLLISIONS: AtomicU32 = AtomicU32::new(0);

@@ -120,8 +120,13 @@ fn main() -> ! {
 
     let gateway = Gateway::new(Settings::new(BUS), take_static!(Tables<16> = Tables::new()));
     let platform = BareMetal::new(Pico, (network, bus));
-    // A task for the executor, a timer for each part, and keys for the clients, port and listener.
-    let storage = take_static!(Storage<Parts, 1, 2, { CLIENTS + 2 }, 8192, 1, 2> = Storage::new());
+    // A task for the executor, a timer for each part, and a connection for the serial port.
+    let storage = take_static!(
+        Storage![
+            Parts, tasks: 1, timers: 2, listeners: 1, connections: CLIENTS + 1, buffer_bytes: 2048,
+            timeout_profiles: 2,
+        ] = Storage::new()
+    );
     let mut event_loop =
         EventLoop::new((executor, gateway), platform, &INBOX, storage, &CONFIG).unwrap();
     let options = Options::new().max_connections(CLIENTS);
@@ -129,7 +134,7 @@ fn main() -> ! {
         .context()
         .part::<1, _>(|cx| cx.listen_with((Ipv4Addr::UNSPECIFIED, 502), &options))
         .unwrap();
-    let _ = event_loop.run();
+    let _ = event_loop.run_until_shutdown();
     cortex_m::peripheral::SCB::sys_reset()
 }
 

@@ -6,10 +6,10 @@
 use super::Group;
 use super::acceptor::{Balance, LOOK_AGAIN, Route};
 use super::hand_off::{HandOffQueue, WakeAcceptor};
-use crate::error::from_io;
+use crate::error::os_error;
 use crate::os::GroupListener;
 use crate::os::source::Source;
-use ioratio_core::seam::PartPath;
+use ioratio_core::port::PartPath;
 use ioratio_core::{Endpoint, Error, Handler, HasPart, Id, Options};
 use std::fmt;
 use std::marker::PhantomData;
@@ -75,9 +75,10 @@ impl<H: Handler> Group<H> {
         let (mut queues, mut listeners) = (Vec::new(), Vec::new());
         for load in &self.loads {
             let queue = Arc::new(
-                HandOffQueue::new(address, load.clone(), wake_acceptor.clone()).map_err(from_io)?,
+                HandOffQueue::new(address, load.clone(), wake_acceptor.clone())
+                    .map_err(os_error)?,
             );
-            listeners.push(GroupListener::queue(queue.clone()).map_err(from_io)?);
+            listeners.push(GroupListener::queue(queue.clone()).map_err(os_error)?);
             queues.push(queue);
         }
         let id = self.adopt_in_workers(listeners, options)?;
@@ -103,7 +104,7 @@ impl<H: Handler> Group<H> {
                 .listen_with(address, &for_acceptor(options).reuse_port(true))?;
             // If the system picked the port, the others must have the same.
             let bound = self.acceptor.context().local_address(id);
-            let listener = self.acceptor.core().platform().give_up(id);
+            let listener = self.acceptor.core().platform().sockets().give_up(id);
             self.acceptor.context().close(id)?;
             address = bound?;
             listener.map(GroupListener::listener)

@@ -5,7 +5,7 @@
 
 use crate::inbox::Handle;
 use ioratio_core::Shutdown;
-use ioratio_core::seam::InboxExt;
+use ioratio_core::port::InboxExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 

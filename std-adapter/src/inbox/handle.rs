@@ -2,7 +2,7 @@
 
 use super::room::RaisesFlags;
 use super::{AnyLoop, SharedInbox};
-use ioratio_core::seam::{Delivery, InboxExt, PartPath, Reservation, Sender};
+use ioratio_core::port::{Delivery, InboxExt, PartPath, Reservation, Sender};
 use ioratio_core::{
     Error, Flag, LoopState, Metrics, PartInbox, Permit, Refused, Shutdown, Variant,
 };

@@ -4,7 +4,7 @@ use ioratio_core::{Activity, Id};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 #[cfg(feature = "futures")]
-use {ioratio_core::seam::AtomicLocation, std::panic::Location};
+use {ioratio_core::port::AtomicLocation, std::panic::Location};
 
 const ACTIVITY: u64 = 0xff;
 const INSIDE: u64 = 1 << 8;

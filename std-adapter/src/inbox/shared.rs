@@ -3,7 +3,7 @@
 use super::progress::Progress;
 use super::room::{RoomWatchers, Watcher};
 use crate::os::Waker;
-use ioratio_core::seam::{AnyInbox, InboxExt, InboxQueue, InboxSignals, PartPath, Ring};
+use ioratio_core::port::{AnyInbox, InboxExt, InboxQueue, InboxSignals, PartPath, Ring};
 use ioratio_core::{Error, LoopState, Metrics, Shutdown};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -72,7 +72,7 @@ pub(crate) struct Untyped {
 }
 
 #[cfg(feature = "futures")]
-impl ioratio_core::seam::Remote for Untyped {
+impl ioratio_core::port::Remote for Untyped {
     fn signals(&self) -> &InboxSignals {
         &self.signals.0
     }

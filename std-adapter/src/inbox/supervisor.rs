@@ -1,7 +1,7 @@
 //! Catches a callback's panic, and shows other threads the running callback and the metrics.
 
 use super::shared::{SharedInbox, lock};
-use ioratio_core::seam::Supervisor;
+use ioratio_core::port::Supervisor;
 use ioratio_core::{Activity, Error, Id, Metrics};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -20,7 +20,7 @@ impl<T> Supervisor for SharedInbox<T> {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn publish<'a>(&self, metrics: impl FnOnce() -> &'a Metrics) {
         let metrics = metrics();
         *lock(&self.metrics) = *metrics;

@@ -4,7 +4,7 @@ use super::Os;
 use super::kind::Kind;
 use super::sockets;
 use super::source::Source;
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use ioratio_core::port::{Key, Medium, SocketOptions};
 use socket2::Socket;
@@ -24,7 +24,7 @@ impl Os {
         }
         #[cfg(unix)]
         if offered.is::<Option<io::Stdin>>() {
-            let (descriptor, kind) = super::stdin::open().map_err(from_io)?;
+            let (descriptor, kind) = super::stdin::open().map_err(os_error)?;
             return self.put(key, descriptor, kind).map(|()| Medium::Reader);
         }
         let Source { socket, role } = Source::take(offered)?;
@@ -34,7 +34,7 @@ impl Os {
             Medium::Device | Medium::Reader | Medium::Writer => prepare_device(socket, kind),
             _ => prepare_socket(&socket, kind, medium, options).map(|()| socket),
         };
-        self.put(key, descriptor.map_err(from_io)?, kind).map(|()| medium)
+        self.put(key, descriptor.map_err(os_error)?, kind).map(|()| medium)
     }
 }
 
@@ -70,7 +70,7 @@ fn prepare_socket(
 fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Result<()> {
     #[cfg(target_vendor = "apple")]
     socket.set_nosigpipe(true)?;
-    if !options.system.keeps_own_options {
+    if !options.keeps_own_options {
         sockets::configure(socket, kind, options)?;
         if kind == Kind::Tcp && options.keep_alive.is_none() {
             socket.set_keepalive(false)?;

@@ -2,7 +2,7 @@
 
 use super::kind::Kind;
 use super::raw;
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use ioratio_core::port::WriteRoom;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -19,7 +19,7 @@ pub(super) fn set_low_water(stream: &Socket, kind: Kind, bytes: usize) {
 }
 
 pub(super) fn has_peer_ended(stream: &Socket, kind: Kind) -> Result<bool, Error> {
-    let events = pending_events(stream).map_err(from_io)?;
+    let events = pending_events(stream).map_err(os_error)?;
     // Asking which error it is would clear it, and the read that follows would see a plain end.
     // A terminal that has hung up reports an error too, but that is its end of input.
     if events.contains(PollFlags::ERR) && !matches!(kind, Kind::Terminal(_) | Kind::TerminalInput) {
@@ -28,9 +28,9 @@ pub(super) fn has_peer_ended(stream: &Socket, kind: Kind) -> Result<bool, Error>
     Ok(events.intersects(PollFlags::RDHUP | PollFlags::HUP))
 }
 
-pub(super) fn write_room(stream: &Socket, kind: Kind) -> Option<WriteRoom> {
+pub(super) fn write_room(stream: &Socket, kind: Kind, wanted: usize) -> Option<WriteRoom> {
     match kind {
-        Kind::Tcp => tcp_room(stream),
+        Kind::Tcp => tcp_room(stream, wanted),
         Kind::Unix => unix_room(stream).ok(),
         Kind::Pipe => pipe_room(stream).ok(),
         _ => None,
@@ -48,13 +48,20 @@ pub(super) fn time_since_delivery(stream: &Socket, kind: Kind) -> Option<Duratio
 }
 
 /// The kernel charges its own bookkeeping to the send buffer, so only half counts as room.
-fn tcp_room(socket: &Socket) -> Option<WriteRoom> {
+fn tcp_room(socket: &Socket, wanted: usize) -> Option<WriteRoom> {
     // With zero the host's setting applies, which may be any. That is a connection that was already
     // waiting when its listener was adopted.
     let max_unsent = socket.tcp_notsent_lowat().ok().filter(|&mark| mark > 0)? as usize;
-    let memory = raw::send_memory(socket).ok()?;
+    let mut memory = send_memory(socket).ok()?;
+    // With a small MTU the buffer starts out smaller than a write, which would have to wait for the pool.
+    if (memory.limit / 2 + 1..=max_unsent).contains(&wanted)
+        && raw::widen_send_buffer(socket, wanted).is_ok()
+    {
+        memory = send_memory(socket).ok()?;
+    }
     // A reset empties the queue, but leaves the count of unsent bytes where it was.
-    let unsent = if memory.queued == 0 { 0 } else { raw::unsent_len(socket).ok()? };
+    let unsent =
+        if memory.queued == 0 { 0 } else { raw::unsent_len(socket).unwrap_or(memory.queued / 2) };
     let free = memory.limit.saturating_sub(memory.queued);
     let now = (free / 2).min(max_unsent.saturating_sub(unsent));
     Some(WriteRoom::new(now, (memory.limit / 2).min(max_unsent)))
@@ -62,8 +69,18 @@ fn tcp_room(socket: &Socket) -> Option<WriteRoom> {
 
 /// Bytes are charged to the writer, with their bookkeeping, until the peer has read them.
 fn unix_room(socket: &Socket) -> io::Result<WriteRoom> {
-    let memory = raw::send_memory(socket)?;
+    let memory = send_memory(socket)?;
     Ok(WriteRoom::new(memory.limit.saturating_sub(memory.allocated) / 2, memory.limit / 2))
+}
+
+/// Linux before 4.12 and qemu-user have no `SO_MEMINFO`. They tell only TCP's bytes, and not its
+/// bookkeeping, which is taken to be as much again.
+fn send_memory(socket: &Socket) -> io::Result<raw::SendMemory> {
+    raw::send_memory(socket).or_else(|_| {
+        let has_failed = pending_events(socket)?.intersects(PollFlags::ERR | PollFlags::HUP);
+        let len = if has_failed { 0 } else { raw::output_queue_len(socket)? };
+        Ok(raw::SendMemory { limit: socket.send_buffer_size()?, queued: 2 * len, allocated: len })
+    })
 }
 
 /// A pipe is a ring of pages, and a write that does not fit in the last one starts the next. So
@@ -117,7 +134,7 @@ mod tests {
     }
 
     fn room_now(stream: &Socket, kind: Kind) -> usize {
-        let room = write_room(stream, kind).unwrap();
+        let room = write_room(stream, kind, 1).unwrap();
         // Only the core can read the fields.
         let text = format!("{room:?}");
         text.split([' ', ',']).find_map(|word| word.parse().ok()).unwrap()

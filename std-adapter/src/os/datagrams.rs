@@ -2,9 +2,10 @@
 
 use super::kind::SEND;
 use super::{Os, raw};
+use crate::error::os_error;
 use ioratio_core::Error;
+use ioratio_core::port::Multicast;
 use ioratio_core::port::{Key, Received, SocketOptions};
-use ioratio_core::seam::Multicast;
 use rustix::io::Errno;
 use socket2::Socket;
 use std::io;
@@ -20,25 +21,25 @@ pub(super) struct LatestDatagram {
 }
 
 pub(super) fn configure(socket: &Socket, options: &SocketOptions) -> io::Result<()> {
-    let (system, is_ipv6) = (&options.system, socket.local_addr().is_ok_and(|it| it.is_ipv6()));
-    if system.broadcast {
+    let is_ipv6 = socket.local_addr().is_ok_and(|it| it.is_ipv6());
+    if options.broadcast {
         socket.set_broadcast(true)?;
     }
-    match system.multicast_hops.map(u32::from) {
+    match options.multicast_hops.map(u32::from) {
         Some(hops) if is_ipv6 => socket.set_multicast_hops_v6(hops)?,
         Some(hops) => socket.set_multicast_ttl_v4(hops)?,
         None => {}
     }
     // By default Linux also delivers the groups that other programs have joined. An old kernel
     // cannot be told not to.
-    match system.multicast {
-        Some(Multicast::V4 { group, interface }) => {
+    match options.multicast {
+        Some(Multicast::V4(group, interface)) => {
             socket.join_multicast_v4(&group, &interface)?;
             socket.set_multicast_if_v4(&interface)?;
             #[cfg(target_os = "linux")]
             let _ = socket.set_multicast_all_v4(false);
         }
-        Some(Multicast::V6 { group, interface }) => {
+        Some(Multicast::V6(group, interface)) => {
             socket.join_multicast_v6(&group, interface)?;
             if interface != 0 {
                 socket.set_multicast_if_v6(interface)?;
@@ -57,7 +58,7 @@ impl Os {
         key: Key,
         buffer: &mut [u8],
     ) -> Result<Received, Error> {
-        let arrived = raw::receive_from(self.socket(key)?, buffer)?;
+        let arrived = raw::receive_from(self.socket(key)?, buffer).map_err(os_error)?;
         let sender = arrived.sender.as_socket().ok_or(Error::Unsupported)?;
         // A socket for both versions writes IPv4 addresses as IPv6 ones.
         let local = arrived.local.map(|local| match local {
@@ -85,8 +86,9 @@ impl Os {
             (None, Some(asked)) => raw::send_from(socket, bytes, asked.local, receiver)
                 .or_else(|_| send_to(socket, bytes, receiver)),
             (None, None) => send_to(socket, bytes, receiver),
-        }?;
-        Ok(())
+        }
+        .map(drop)
+        .map_err(os_error)
     }
 }
 

@@ -2,7 +2,7 @@
 
 #[cfg(unix)]
 use super::{blocking_mode::without_blocking, marked_input::Marked, raw, stdin, terminal};
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::Socket;
@@ -52,32 +52,38 @@ impl Kind {
         matches!(self, Self::Tcp | Self::TcpEnded)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(self, descriptor: &Socket, buffer: &mut [u8]) -> Result<usize, Error> {
         match self {
             #[cfg(unix)]
             Self::Pipe => without_blocking(descriptor, || rustix::io::read(descriptor, buffer))
-                .map_err(from_io),
+                .map_err(os_error),
             #[cfg(unix)]
             Self::Terminal(_) | Self::TerminalInput => terminal::read(descriptor, buffer),
             #[cfg(unix)]
             Self::FileInput => stdin::read_file(buffer),
-            _ => Ok(recv(descriptor, buffer, RECEIVE).map_err(from_io)?.0),
+            _ => Ok(recv(descriptor, buffer, RECEIVE).map_err(os_error)?.0),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(self, descriptor: &Socket, bytes: &[u8]) -> Result<usize, Error> {
         match self {
+            Self::Tcp => send(descriptor, bytes, SEND).map_err(os_error),
+            _ => self.write_any(descriptor, bytes),
+        }
+    }
+
+    fn write_any(self, descriptor: &Socket, bytes: &[u8]) -> Result<usize, Error> {
+        match self {
             #[cfg(unix)]
-            Self::Pipe => {
-                without_blocking(descriptor, || raw::write_pipe(descriptor, bytes)).map_err(from_io)
-            }
+            Self::Pipe => without_blocking(descriptor, || raw::write_pipe(descriptor, bytes))
+                .map_err(os_error),
             #[cfg(unix)]
             Self::Terminal(_) => terminal::write(descriptor, bytes),
             #[cfg(unix)]
             Self::Process => Err(Error::Unsupported),
-            _ => send(descriptor, bytes, SEND).map_err(from_io),
+            _ => send(descriptor, bytes, SEND).map_err(os_error),
         }
     }
 }

@@ -68,7 +68,7 @@ impl EpollWait {
         raw::watch_edges(poller, &self.timer_fd, TIMER_KEY)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn select(
         &mut self,
         poller: &Poller,

@@ -4,11 +4,11 @@
 //! the thread that has the answer writes a byte to the other.
 
 use super::accept_queue::socket_pair;
-use crate::error::from_io;
+use crate::error::os_error;
 use crate::inbox::lock;
 use crate::resolver::{LookUp, Resolver};
 use ioratio_core::Error;
-use ioratio_core::port::{Dial, Key};
+use ioratio_core::port::Key;
 use socket2::Socket;
 use std::net::{IpAddr, Ipv4Addr};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -21,7 +21,7 @@ const LONGEST_NAME: usize = 254;
 const MOST_ADDRESSES: usize = 8;
 
 pub(super) struct Lookups {
-    pub dials: Box<[Option<Dial>]>,
+    most_requests: usize,
     shared: Arc<Shared>,
 }
 
@@ -31,7 +31,7 @@ struct Shared {
 }
 
 struct State {
-    /// The oldest first. It never outgrows the dials.
+    /// The oldest first.
     requests: Vec<Request>,
     last_ticket: Ticket,
     is_closed: bool,
@@ -58,14 +58,12 @@ enum Stage {
 
 impl Lookups {
     pub fn start(resolver: &Resolver) -> io::Result<Self> {
-        let (mut dials, mut requests) = (Vec::new(), Vec::new());
-        dials.try_reserve_exact(resolver.lookups)?;
-        dials.resize(resolver.lookups, None);
+        let mut requests = Vec::new();
         requests.try_reserve_exact(resolver.lookups)?;
         let state = Mutex::new(State { requests, last_ticket: Ticket(0), is_closed: false });
         let shared = Arc::new(Shared { state, has_work: Condvar::new() });
         // Made first, so that dropping it ends the threads if one of them cannot be had.
-        let lookups = Self { dials: dials.into(), shared };
+        let lookups = Self { most_requests: resolver.lookups, shared };
         for _ in 0..resolver.threads {
             let (shared, look_up) = (lookups.shared.clone(), resolver.look_up.clone());
             let thread = thread::Builder::new().name("ioratio-resolver".into());
@@ -77,7 +75,7 @@ impl Lookups {
     /// What [`start`](Self::start) allocates, at most.
     pub fn memory_bytes(resolver: &Resolver) -> usize {
         const FOR_EACH_THREAD: usize = 512;
-        let tables = resolver.lookups.saturating_mul(size_of::<(Option<Dial>, Request)>());
+        let tables = resolver.lookups.saturating_mul(size_of::<Request>());
         tables.saturating_add(resolver.threads.saturating_mul(FOR_EACH_THREAD))
     }
 
@@ -85,9 +83,9 @@ impl Lookups {
     pub fn begin(&self, key: Key, name: &str) -> Result<Socket, Error> {
         let mut bytes = [0; LONGEST_NAME];
         bytes.get_mut(..name.len()).ok_or(Error::InvalidArgument)?.copy_from_slice(name.as_bytes());
-        let (writer, watched) = socket_pair().map_err(from_io)?;
+        let (writer, watched) = socket_pair().map_err(os_error)?;
         let mut state = lock(&self.shared.state);
-        if state.requests.len() == self.dials.len() {
+        if state.requests.len() == self.most_requests {
             return Err(Error::Exhausted);
         }
         state.last_ticket.0 += 1;

@@ -4,7 +4,7 @@ pub(crate) mod accept_queue;
 mod adoption;
 #[cfg(unix)]
 mod blocking_mode;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "opaque_buffers.rs")]
 mod buffers;
 #[cfg(unix)]
 pub(crate) mod children;
@@ -20,6 +20,8 @@ mod linux;
 mod lookups;
 #[cfg(unix)]
 mod marked_input;
+#[cfg(target_os = "linux")]
+mod mirror;
 mod notifier;
 mod portable;
 pub(crate) mod raw;
@@ -41,10 +43,10 @@ use self::kind::Kind;
 use self::lookups::Lookups;
 use self::portable::PortableWait;
 use self::source::Source;
-use crate::error::{BuildError, from_io, too_much_memory};
+use crate::error::{BuildError, os_error, too_much_memory};
 use crate::resolver::Resolver;
+use ioratio_core::port::Footprint;
 use ioratio_core::port::{Clock, Key, Selected, Selection, Selector};
-use ioratio_core::seam::Footprint;
 use ioratio_core::{ConfigError, Error, Instant, Interest};
 use polling::{Event, PollMode, Poller};
 use socket2::Socket;
@@ -95,6 +97,8 @@ pub(crate) struct Os {
     children: children::Children,
     #[cfg(unix)]
     read_ahead: marked_input::ReadAhead,
+    #[cfg(target_os = "linux")]
+    mirror: mirror::Mirror,
     latest_datagram: Option<datagrams::LatestDatagram>,
     /// Only a worker of a group has one.
     membership: Option<Membership>,
@@ -130,6 +134,8 @@ impl Os {
             children: Default::default(),
             #[cfg(unix)]
             read_ahead: marked_input::ReadAhead::new(),
+            #[cfg(target_os = "linux")]
+            mirror: Default::default(),
             latest_datagram: None,
             membership: None,
             #[cfg(unix)]
@@ -170,7 +176,7 @@ impl Os {
         self.sockets.get(key.index()).and_then(Option::as_ref).ok_or(Error::UnknownId)
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&self, key: Key) -> Result<(&Socket, Kind), Error> {
         Ok((self.socket(key)?, self.kinds[key.index()]))
     }
@@ -232,14 +238,14 @@ impl Clock for Os {
 }
 
 impl Selector for Os {
-    #[inline]
+    #[inline(always)]
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         match &mut self.waiter {
             Waiter::Portable(wait) => wait.select(&self.poller, self.clock, selection),
             #[cfg(target_os = "linux")]
             Waiter::Epoll(wait) => wait.select(&self.poller, self.clock, selection),
         }
-        .map_err(from_io)
+        .map_err(os_error)
     }
 
     fn attach(&mut self, key: Key, source: &mut dyn Any) -> Result<(), Error> {
@@ -261,7 +267,7 @@ impl Selector for Os {
         if let Some(queue) = self.accept_queue(key) {
             queue.set_accepting(result.is_ok() && to.is_readable());
         }
-        result.map_err(|error| match from_io(error) {
+        result.map_err(|error| match os_error(error) {
             // The answers of epoll and kqueue to a file or a device that cannot be polled.
             Error::PermissionDenied | Error::InvalidArgument => Error::Unsupported,
             other => other,
@@ -289,7 +295,7 @@ impl Selector for Os {
     }
 
     fn rebuild(&mut self) -> Result<(), Error> {
-        self.replace_poller().map_err(from_io)
+        self.replace_poller().map_err(os_error)
     }
 
     fn report(&self, line: std::fmt::Arguments<'_>) {

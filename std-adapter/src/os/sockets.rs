@@ -4,7 +4,7 @@ use super::kind::Kind;
 #[cfg(unix)]
 use super::socket_file::SocketFile;
 use super::{datagrams, raw};
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use ioratio_core::port::SocketOptions;
 use rustix::io::Errno;
@@ -42,7 +42,7 @@ pub(super) fn connect(address: SocketAddr, options: &SocketOptions) -> io::Resul
 /// `reuse_address` is not applied: for UDP that would let a second program take the datagrams.
 pub(super) fn bind(address: SocketAddr, options: &SocketOptions) -> io::Result<Socket> {
     let socket = new_socket(Domain::for_address(address), Kind::Udp, options)?;
-    if options.system.share_port {
+    if options.share_port {
         // Linux shares only among sockets that have set the same one of these, and programs differ.
         socket.set_reuse_address(true)?;
         #[cfg(unix)]
@@ -62,8 +62,7 @@ pub(super) fn listen_unix(
     let (socket, address) = (new_socket(Domain::UNIX, Kind::Unix, options)?, unix_address(path)?);
     socket.bind(&address).or_else(|error| {
         let is_in_use = error.kind() == io::ErrorKind::AddrInUse;
-        if !(is_in_use && options.system.replace_stale_socket && is_stale(path, &address, options))
-        {
+        if !(is_in_use && options.replace_stale_socket && is_stale(path, &address, options)) {
             return Err(error);
         }
         std::fs::remove_file(path)?;
@@ -211,7 +210,7 @@ pub(super) fn accept_error(error: io::Error) -> Error {
     ];
     match Errno::from_io_error(&error) {
         Some(errno) if OF_THE_CONNECTION.contains(&errno) => Error::ConnectionReset,
-        _ => from_io(error),
+        _ => os_error(error),
     }
 }
 
@@ -270,7 +269,7 @@ fn bind_port(socket: &Socket, address: SocketAddr, options: &SocketOptions) -> i
         #[cfg(not(unix))]
         return Err(io::ErrorKind::Unsupported.into());
     }
-    if let Some(only) = options.system.ipv6_only.filter(|_| address.is_ipv6()) {
+    if let Some(only) = options.ipv6_only.filter(|_| address.is_ipv6()) {
         socket.set_only_v6(only)?;
     }
     socket.bind(&address.into())
@@ -329,7 +328,7 @@ mod tests {
         }
         let mut ids = Vec::new();
         event_loop.context().for_each_connection(|_, id| ids.push(id));
-        let os = event_loop.core().platform();
+        let os = event_loop.core().platform().sockets();
         [0, 1].map(|end| os.socket(Key::of(ids[end])).unwrap().try_clone().unwrap())
     }
 

@@ -3,7 +3,7 @@
 use super::blocking_mode::{reopen, without_blocking};
 use super::kind::Kind;
 use super::{raw, source};
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use ioratio_core::port::Medium;
 use polling::{Event, Poller};
@@ -30,7 +30,7 @@ pub(super) fn open() -> io::Result<(Socket, Kind)> {
 }
 
 pub(super) fn read_file(buffer: &mut [u8]) -> Result<usize, Error> {
-    without_blocking(stdin(), || rustix::io::read(stdin(), buffer)).map_err(from_io)
+    without_blocking(stdin(), || rustix::io::read(stdin(), buffer)).map_err(os_error)
 }
 
 /// An input device can be, and `/dev/null` cannot.

@@ -2,7 +2,7 @@
 
 use super::blocking_mode::without_blocking;
 use super::raw;
-use crate::error::from_io;
+use crate::error::os_error;
 use ioratio_core::Error;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -25,11 +25,11 @@ pub(super) fn open(port: ioratio_core::SerialPort<'_>) -> Result<Socket, Error> 
         return Err(Error::InvalidArgument);
     }
     let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = rustix::fs::open(port.name(), flags, Mode::empty()).map_err(from_io)?;
+    let file = rustix::fs::open(port.name(), flags, Mode::empty()).map_err(os_error)?;
     // First, since the settings belong to whoever holds the lock.
     match port.is_locked().then(|| flock(&file, FlockOperation::NonBlockingLockExclusive)) {
         Some(Err(Errno::WOULDBLOCK)) => return Err(Error::AddressInUse),
-        Some(Err(error)) => return Err(from_io(error)),
+        Some(Err(error)) => return Err(os_error(error)),
         _ => {}
     }
     let mut opened = serial2::SerialPort::from(file);
@@ -39,7 +39,7 @@ pub(super) fn open(port: ioratio_core::SerialPort<'_>) -> Result<Socket, Error> 
         Err(error) if matches!(error.raw_os_error(), None | Some(libc::ENOTTY)) => {
             Err(Error::Unsupported)
         }
-        Err(error) => Err(from_io(error)),
+        Err(error) => Err(os_error(error)),
     }
 }
 
@@ -111,7 +111,7 @@ pub(super) fn read(terminal: &Socket, buffer: &mut [u8]) -> Result<usize, Error>
         // The last bytes may have come between the empty read and the hang-up.
         Ok(0) => Ok(read().unwrap_or(0)),
         Err(Errno::IO | Errno::NXIO) => Ok(0),
-        result => result.map_err(from_io),
+        result => result.map_err(os_error),
     }
 }
 
@@ -120,7 +120,7 @@ pub(super) fn write(terminal: &Socket, bytes: &[u8]) -> Result<usize, Error> {
         Err(Errno::IO | Errno::NXIO) => Err(Error::ConnectionReset),
         // A pseudo-terminal whose other end is gone stays full, yet is reported ready for ever.
         Err(Errno::AGAIN) if has_hung_up(terminal) => Err(Error::ConnectionReset),
-        result => result.map_err(from_io),
+        result => result.map_err(os_error),
     }
 }
 

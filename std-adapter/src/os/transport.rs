@@ -1,6 +1,5 @@
-//! The operating system's descriptors, as the transport of the channels.
+//! The operating system's descriptors, as the sockets that the core buffers.
 
-#[cfg(target_os = "linux")]
 use super::buffers;
 use super::kind::{Kind, RECEIVE};
 #[cfg(all(unix, feature = "serial"))]
@@ -8,12 +7,13 @@ use super::marked_input::Marked;
 use super::{GroupListener, Os, raw, sockets};
 #[cfg(unix)]
 use super::{blocking_mode::without_blocking, terminal};
-use crate::error::from_io;
-use ioratio_core::port::{Clock, Dial, Key, Medium, Open, Received, SocketOptions, Transport};
+use crate::error::os_error;
+use ioratio_core::port::{
+    Clock, Key, Medium, Open, Received, Side, SocketOptions, Sockets, WriteRoom,
+};
 use ioratio_core::{Endpoint, Error, Instant};
 use rustix::net::{RecvFlags, recv};
 use socket2::{SockAddr, Socket};
-#[cfg(unix)]
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Shutdown, SocketAddr};
@@ -24,7 +24,7 @@ use std::time::Duration;
 /// No event says that a peer has acknowledged everything, so a socket is asked this often.
 const DELIVERY_POLL: Duration = Duration::from_millis(100);
 
-impl Transport for Os {
+impl Sockets for Os {
     fn open(&mut self, key: Key, open: Open<'_>, options: &SocketOptions) -> Result<Medium, Error> {
         let (socket, kind, medium) = match open {
             Open::Listen(Endpoint::Tcp(address)) => {
@@ -42,12 +42,6 @@ impl Transport for Os {
             Open::Connect(Endpoint::Unix(path)) => {
                 (sockets::connect_unix(path.as_ref(), options), Kind::Unix, Medium::Socket)
             }
-            #[cfg(unix)]
-            Open::Listen(Endpoint::UnixPath(path)) => return self.listen_unix(key, path, options),
-            #[cfg(unix)]
-            Open::Connect(Endpoint::UnixPath(path)) => {
-                (sockets::connect_unix(path, options), Kind::Unix, Medium::Socket)
-            }
             #[cfg(all(unix, feature = "serial"))]
             Open::Connect(Endpoint::Serial(port)) => {
                 (Ok(terminal::open(port)?), Kind::Terminal(Some(Marked::Plain)), Medium::Device)
@@ -59,7 +53,7 @@ impl Transport for Os {
             Open::Adopt(offered) => return self.adopt(key, offered, options),
             _ => return Err(Error::Unsupported),
         };
-        self.put(key, socket.map_err(from_io)?, kind)?;
+        self.put(key, socket.map_err(os_error)?, kind)?;
         Ok(medium)
     }
 
@@ -78,7 +72,7 @@ impl Transport for Os {
             // It connected within the call, and an error now belongs behind the peer's last bytes.
             #[cfg(unix)]
             (_, Kind::Terminal(_) | Kind::Unix) => Ok(()),
-            (socket, _) => sockets::finish_connect(socket).map_err(from_io),
+            (socket, _) => sockets::finish_connect(socket).map_err(os_error),
         }
     }
 
@@ -86,30 +80,33 @@ impl Transport for Os {
         self.lookups.as_ref().ok_or(Error::UnknownId)?.finish(key, addresses)
     }
 
-    fn dials(&mut self) -> &mut [Option<Dial>] {
-        self.lookups.as_mut().map_or(&mut [], |lookups| &mut lookups.dials)
-    }
-
+    #[inline(always)]
     fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
         match self.entry(key)? {
-            #[cfg(unix)]
-            (_, Kind::Process) => self.read_process(key),
-            #[cfg(unix)]
-            (_, Kind::Terminal(Some(next))) => self.read_marked(key, next, buffer),
-            (descriptor, kind) => kind.read(descriptor, buffer),
+            (socket, Kind::Tcp) => Kind::Tcp.read(socket, buffer),
+            _ => self.read_any(key, buffer),
         }
+    }
+
+    fn can_peek(&mut self, _key: Key) -> bool {
+        #[cfg(target_os = "linux")]
+        if let (Some(pipe), Kind::Pipe) = (&self.sockets[_key.index()], self.kinds[_key.index()]) {
+            return self.mirror.prepare_for(pipe).is_ok();
+        }
+        false
     }
 
     fn peek(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
         match self.entry(key)? {
-            #[cfg(unix)]
-            (_, Kind::Pipe | Kind::Terminal(_)) => Err(Error::Unsupported),
+            #[cfg(target_os = "linux")]
+            (pipe, Kind::Pipe) => self.mirror.peek(pipe, buffer).map_err(os_error),
             #[cfg(unix)]
             (_, Kind::Process) => self.read_process(key),
-            (socket, _) => Ok(recv(socket, buffer, RECEIVE | RecvFlags::PEEK).map_err(from_io)?.0),
+            (socket, _) => Ok(recv(socket, buffer, RECEIVE | RecvFlags::PEEK).map_err(os_error)?.0),
         }
     }
 
+    #[inline(always)]
     fn write(&mut self, key: Key, bytes: &[u8]) -> Result<usize, Error> {
         let (descriptor, kind) = self.entry(key)?;
         kind.write(descriptor, bytes)
@@ -120,12 +117,19 @@ impl Transport for Os {
         let (socket, Kind::Tcp | Kind::Unix) = self.entry(key)? else {
             return Err(Error::Unsupported);
         };
-        without_blocking(socket, || raw::send_file(socket, file, at, len)).map_err(from_io)
+        without_blocking(socket, || raw::send_file(socket, file, at, len)).map_err(os_error)
     }
 
-    #[cfg(unix)]
-    fn exit_status(&mut self, key: Key) -> Option<std::process::ExitStatus> {
-        self.status_of(key)
+    #[cfg(not(unix))]
+    fn send_file(&mut self, _: Key, _: &File, _: u64, _: usize) -> Result<usize, Error> {
+        Err(Error::Unsupported)
+    }
+
+    fn exit_status(&mut self, _key: Key) -> Option<std::process::ExitStatus> {
+        #[cfg(unix)]
+        return self.status_of(_key);
+        #[cfg(not(unix))]
+        None
     }
 
     fn end_output(&mut self, key: Key) -> Result<(), Error> {
@@ -134,7 +138,7 @@ impl Transport for Os {
         if kind == Kind::Process {
             return self.ask_to_end(key);
         }
-        socket.shutdown(Shutdown::Write).map_err(from_io)?;
+        socket.shutdown(Shutdown::Write).map_err(os_error)?;
         if kind == Kind::Tcp {
             self.kinds[key.index()] = Kind::TcpEnded;
         }
@@ -181,64 +185,62 @@ impl Transport for Os {
         }
     }
 
-    // The BSDs and macOS have a mark too, but there it also makes a peek below it fail.
-    #[cfg(target_os = "linux")]
     fn set_low_water(&mut self, key: Key, bytes: usize) {
         if let Ok((stream, kind)) = self.entry(key) {
             buffers::set_low_water(stream, kind, bytes);
         }
     }
 
-    #[cfg(target_os = "linux")]
     fn has_peer_ended(&mut self, key: Key) -> Result<bool, Error> {
         let (stream, kind) = self.entry(key)?;
         buffers::has_peer_ended(stream, kind)
     }
 
-    #[cfg(target_os = "linux")]
-    fn write_room(&mut self, key: Key) -> Option<ioratio_core::port::WriteRoom> {
+    fn write_room(&mut self, key: Key, wanted: usize) -> Option<WriteRoom> {
         let (stream, kind) = self.entry(key).ok()?;
-        buffers::write_room(stream, kind)
+        buffers::write_room(stream, kind, wanted)
     }
 
-    #[cfg(target_os = "linux")]
     fn last_delivery(&mut self, key: Key) -> Option<Instant> {
         let (stream, kind) = self.entry(key).ok()?;
         let age = buffers::time_since_delivery(stream, kind)?;
         self.now().as_nanos().checked_sub(age.as_nanos() as u64).map(Instant::from_nanos)
     }
 
-    fn local_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        if let Some(queue) = self.accept_queue(key) {
-            return queue.address().ok_or(Error::Unsupported);
+    fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
+        match (side, self.accept_queue(key)) {
+            (Side::Local, Some(queue)) => queue.address().ok_or(Error::Unsupported),
+            (Side::Local, None) => ip_address(self.ip_socket(key)?.local_addr()),
+            (Side::Peer, _) => ip_address(self.ip_socket(key)?.peer_addr()),
         }
-        ip_address(self.ip_socket(key)?.local_addr())
-    }
-
-    fn peer_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        ip_address(self.ip_socket(key)?.peer_addr())
     }
 
     fn receive_from(&mut self, key: Key, buffer: &mut [u8]) -> Result<Received, Error> {
         self.receive_datagram(key, buffer)
     }
 
-    fn send_to(&mut self, key: Key, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {
-        self.send_datagram(key, bytes, None, receiver)
-    }
-
-    fn send_from(
+    fn send_to(
         &mut self,
         key: Key,
         bytes: &[u8],
-        local: IpAddr,
+        local: Option<IpAddr>,
         receiver: SocketAddr,
     ) -> Result<(), Error> {
-        self.send_datagram(key, bytes, Some(local), receiver)
+        self.send_datagram(key, bytes, local, receiver)
     }
 }
 
 impl Os {
+    fn read_any(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
+        match self.entry(key)? {
+            #[cfg(unix)]
+            (_, Kind::Process) => self.read_process(key),
+            #[cfg(unix)]
+            (_, Kind::Terminal(Some(next))) => self.read_marked(key, next, buffer),
+            (descriptor, kind) => kind.read(descriptor, buffer),
+        }
+    }
+
     #[cfg(unix)]
     fn listen_unix(
         &mut self,
@@ -246,7 +248,7 @@ impl Os {
         path: &Path,
         options: &SocketOptions,
     ) -> Result<Medium, Error> {
-        let (socket, file) = sockets::listen_unix(path, options).map_err(from_io)?;
+        let (socket, file) = sockets::listen_unix(path, options).map_err(os_error)?;
         self.put(key, socket, Kind::Unix)?;
         self.socket_files.extend(file.map(|file| (key, file)));
         Ok(Medium::Listener)
@@ -254,7 +256,7 @@ impl Os {
 
     fn begin_lookup(&mut self, key: Key, name: &str) -> Result<Socket, Error> {
         if self.lookups.is_none() {
-            self.start_resolver(&crate::Resolver::new()).map_err(from_io)?;
+            self.start_resolver(&crate::Resolver::new()).map_err(os_error)?;
         }
         self.lookups.as_ref().ok_or(Error::Exhausted)?.begin(key, name)
     }
@@ -268,5 +270,5 @@ impl Os {
 }
 
 fn ip_address(address: io::Result<SockAddr>) -> Result<SocketAddr, Error> {
-    address.map_err(from_io)?.as_socket().ok_or(Error::Unsupported)
+    address.map_err(os_error)?.as_socket().ok_or(Error::Unsupported)
 }

@@ -151,7 +151,7 @@ impl TlsSettings {
     }
 
     /// The most that TLS can take in a loop of this size.
-    pub fn memory_bytes(&self, footprint: &ioratio_core::seam::Footprint) -> usize {
+    pub fn memory_bytes(&self, footprint: &ioratio_core::port::Footprint) -> usize {
         let sessions = self.most_sessions.unwrap_or(usize::MAX).min(footprint.connections);
         match self.configurations.len() {
             0 => 0,

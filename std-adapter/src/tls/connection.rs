@@ -3,7 +3,7 @@
 use super::config::Side;
 use super::error::{from_encrypt, from_rustls};
 use ioratio_core::Error;
-use ioratio_core::seam::ServerName;
+use ioratio_core::port::PeerName;
 use rustls::client::UnbufferedClientConnection;
 use rustls::server::{ClientHello, ResolvesServerCert, UnbufferedServerConnection};
 use rustls::sign::CertifiedKey;
@@ -60,15 +60,16 @@ macro_rules! process {
 }
 
 impl Connection {
-    pub fn new(side: Side, name: Option<ServerName<'_>>) -> Result<Self, Error> {
+    pub fn new(side: Side, name: PeerName<'_>) -> Result<Self, Error> {
         let (side, server_name) = match side {
             Side::Server(config) => {
                 (UnbufferedServerConnection::new(config).map(Unbuffered::Server), None)
             }
             Side::Client(config) => {
-                let name = match name.ok_or(Error::InvalidArgument)? {
-                    ServerName::Address(address) => address.into(),
-                    ServerName::Given(name) => pki_types::ServerName::try_from(name)
+                let name = match name {
+                    PeerName::Unknown => return Err(Error::InvalidArgument),
+                    PeerName::Address(address) => address.into(),
+                    PeerName::Host(name) => pki_types::ServerName::try_from(name)
                         .map_err(|_| Error::InvalidArgument)?
                         .to_owned(),
                 };

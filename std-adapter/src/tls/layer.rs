@@ -2,24 +2,21 @@
 
 use super::config::{SessionSettings, Side, Tls};
 use super::session::{Below, SCRATCH_BYTES, SESSION_BYTES, Session};
-use ioratio_core::port::{Key, Transport};
-use ioratio_core::seam::{Footprint, ServerName, TlsLayer, TlsStatus};
-use ioratio_core::{Context, Error, Handler, TlsProfile};
+use super::turns::Turns;
+use ioratio_core::port::{Footprint, Key, Layer, LayerSlot, PeerName, SessionStatus, Sockets};
+use ioratio_core::{Context, Error, Handler, Instant, Options, TlsProfile};
 use std::any::Any;
-use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) struct Sessions {
     configurations: Vec<Tls>,
+    listeners: Vec<(Key, TlsProfile)>,
     by_key: Box<[Option<Box<Session>>]>,
     /// How many more sessions there may be.
     room: usize,
+    turns: Turns,
     scratch: Box<[u8]>,
 }
-
-// The only code of the user's that runs in here is a verifier or a resolver. If one panics, its
-// session is dropped.
-impl UnwindSafe for Sessions {}
-impl RefUnwindSafe for Sessions {}
 
 impl Sessions {
     /// The sessions of a loop. If it has had no TLS so far, there is room for `most` of them.
@@ -27,23 +24,36 @@ impl Sessions {
         cx: &'a mut Context<H>,
         most: usize,
     ) -> Result<&'a mut Self, Error> {
-        Self::downcast(cx.tls_layer(|keys| {
+        let slot = cx.platform::<LayerSlot>().ok_or(Error::Unsupported)?;
+        if slot.layer.is_none() {
             let mut by_key = Vec::new();
-            by_key.try_reserve_exact(keys).map_err(|_| Error::Exhausted)?;
-            by_key.resize_with(keys, || None);
+            let turns = by_key
+                .try_reserve_exact(slot.keys)
+                .and(Turns::new(slot.keys))
+                .map_err(|_| Error::Exhausted)?;
+            by_key.resize_with(slot.keys, || None);
             let (by_key, scratch) = (by_key.into(), vec![0; SCRATCH_BYTES].into());
-            Ok(Box::new(Self { configurations: Vec::new(), by_key, room: most, scratch }))
-        })?)
+            let (configurations, listeners) = (Vec::new(), Vec::new());
+            slot.layer = Some(Box::new(Self {
+                configurations,
+                listeners,
+                by_key,
+                room: most,
+                turns,
+                scratch,
+            }));
+        }
+        Self::of(cx)
     }
 
     pub fn of<'a, H: Handler>(cx: &'a mut Context<H>) -> Result<&'a mut Self, Error> {
-        Self::downcast(cx.tls_layer(|_| Err(Error::Unsupported))?)
+        let layer = cx.platform::<LayerSlot>().and_then(|slot| slot.layer.as_deref_mut());
+        layer.and_then(|layer| (layer as &mut dyn Any).downcast_mut()).ok_or(Error::Unsupported)
     }
 
     /// The most that the layer of a loop of this size takes, with so many sessions.
     pub fn most_bytes(footprint: &Footprint, sessions: usize) -> usize {
-        // The loop's own queue of handshakes has a link of four bytes for each key.
-        let tables = footprint.keys * (size_of::<Option<Box<Session>>>() + size_of::<u32>());
+        let tables = footprint.keys * (size_of::<Option<Box<Session>>>() + size_of::<Key>());
         let session = SESSION_BYTES + footprint.largest_limit;
         sessions.saturating_mul(session).saturating_add(tables + SCRATCH_BYTES + size_of::<Self>())
     }
@@ -58,8 +68,13 @@ impl Sessions {
         self.by_key.get(key.index())?.as_deref()
     }
 
-    fn downcast(layer: &mut dyn TlsLayer) -> Result<&mut Self, Error> {
-        (layer as &mut dyn Any).downcast_mut().ok_or(Error::Unsupported)
+    fn start(&mut self, key: Key, profile: TlsProfile, peer: PeerName<'_>) -> Result<(), Error> {
+        let settings = self.settings(profile)?;
+        let room = self.room.checked_sub(1).ok_or(Error::Exhausted)?;
+        let old = self.by_key[key.index()].replace(Box::new(Session::new(settings, peer)?));
+        debug_assert!(old.is_none(), "a session begins only under an unused key");
+        self.room = room;
+        Ok(())
     }
 
     fn settings(&self, profile: TlsProfile) -> Result<SessionSettings, Error> {
@@ -74,35 +89,56 @@ impl Sessions {
     #[inline]
     fn with<R>(
         &mut self,
-        transport: &mut dyn Transport,
+        sockets: &mut dyn Sockets,
         key: Key,
         access: impl FnOnce(&mut Session, &mut Below<'_>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let session = self.by_key[key.index()].as_mut().ok_or(Error::Closed)?;
-        access(session, &mut Below { transport, key, scratch: &mut self.scratch })
+        access(session, &mut Below { sockets, key, scratch: &mut self.scratch })
     }
 }
 
-impl TlsLayer for Sessions {
-    fn check_server(&self, profile: TlsProfile) -> Result<(), Error> {
+impl Layer for Sessions {
+    fn listen(&mut self, listener: Key, options: &Options) -> Result<(), Error> {
+        let profile = options.tls_profile().ok_or(Error::InvalidArgument)?;
         match self.settings(profile)?.side {
-            Side::Server(_) => Ok(()),
-            Side::Client(_) => Err(Error::InvalidArgument),
+            Side::Server(_) => self.listeners.push((listener, profile)),
+            Side::Client(_) => return Err(Error::InvalidArgument),
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, listener: Key, key: Key) -> Result<bool, Error> {
+        let Some(&(_, profile)) = self.listeners.iter().find(|entry| entry.0 == listener) else {
+            return Ok(false);
+        };
+        self.start(key, profile, PeerName::Unknown).map(|()| true)
+    }
+
+    fn begin(&mut self, key: Key, options: &Options, peer: PeerName<'_>) -> Result<(), Error> {
+        let given = options
+            .tls_server_name()
+            .map(|name| PeerName::Host(str::from_utf8(name).unwrap_or_default()));
+        self.start(key, options.tls_profile().ok_or(Error::InvalidArgument)?, given.unwrap_or(peer))
+    }
+
+    fn enqueue(&mut self, key: Key, now: Instant) {
+        let session = self.session(key);
+        if !std::mem::replace(&mut session.is_waiting, true) {
+            let steps_taken = session.steps_taken;
+            self.turns.join(key, steps_taken, now);
         }
     }
 
-    fn begin(
-        &mut self,
-        key: Key,
-        profile: TlsProfile,
-        name: Option<ServerName<'_>>,
-    ) -> Result<(), Error> {
-        let settings = self.settings(profile)?;
-        let room = self.room.checked_sub(1).ok_or(Error::Exhausted)?;
-        let old = self.by_key[key.index()].replace(Box::new(Session::new(settings, name)?));
-        debug_assert!(old.is_none(), "a session begins only under an unused key");
-        self.room = room;
-        Ok(())
+    fn has_waiting(&self) -> bool {
+        self.turns.has_waiting()
+    }
+
+    fn next_waiting(&mut self, now: Instant) -> Option<Key> {
+        let key = self.turns.next(now)?;
+        let session = self.session(key);
+        (session.is_waiting, session.steps_taken) = (false, session.steps_taken.saturating_add(1));
+        Some(key)
     }
 
     fn send_first(&mut self, key: Key, plain: &[u8]) {
@@ -113,57 +149,51 @@ impl TlsLayer for Sessions {
         self.session(key).receive_first(records)
     }
 
-    fn handshake(&mut self, below: &mut dyn Transport, key: Key) -> Result<(), Error> {
+    fn handshake(&mut self, below: &mut dyn Sockets, key: Key) -> Result<(), Error> {
         // This runs in no callback, so a panic of the user's verifier would end the whole loop.
         catch_unwind(AssertUnwindSafe(|| self.with(below, key, Session::handshake)))
             .unwrap_or(Err(Error::Panicked))
     }
 
-    fn read(
-        &mut self,
-        below: &mut dyn Transport,
-        key: Key,
-        into: &mut [u8],
-    ) -> Result<usize, Error> {
+    fn read(&mut self, below: &mut dyn Sockets, key: Key, into: &mut [u8]) -> Result<usize, Error> {
         self.with(below, key, |session, below| session.read(below, into))
     }
 
-    fn peek(
-        &mut self,
-        below: &mut dyn Transport,
-        key: Key,
-        into: &mut [u8],
-    ) -> Result<usize, Error> {
+    fn peek(&mut self, below: &mut dyn Sockets, key: Key, into: &mut [u8]) -> Result<usize, Error> {
         self.with(below, key, |session, below| session.peek(below, into))
     }
 
-    fn set_low_water(&mut self, key: Key, bytes: usize) {
+    fn set_low_water(&mut self, _: &mut dyn Sockets, key: Key, bytes: usize) {
         self.session(key).set_low_water(bytes);
     }
 
-    fn has_peer_ended(&mut self, below: &mut dyn Transport, key: Key) -> Result<bool, Error> {
+    fn has_peer_ended(&mut self, below: &mut dyn Sockets, key: Key) -> Result<bool, Error> {
         self.with(below, key, Session::has_peer_ended)
     }
 
-    fn write(&mut self, below: &mut dyn Transport, key: Key, bytes: &[u8]) -> Result<usize, Error> {
+    fn write(&mut self, below: &mut dyn Sockets, key: Key, bytes: &[u8]) -> Result<usize, Error> {
         self.with(below, key, |session, below| session.write(below, bytes))
     }
 
-    fn flush(&mut self, below: &mut dyn Transport, key: Key) -> Result<usize, Error> {
+    fn flush(&mut self, below: &mut dyn Sockets, key: Key) -> Result<usize, Error> {
         self.with(below, key, Session::flush)
     }
 
-    fn end_output(&mut self, below: &mut dyn Transport, key: Key) -> Result<(), Error> {
+    fn end_output(&mut self, below: &mut dyn Sockets, key: Key) -> Result<(), Error> {
         self.with(below, key, Session::end_output)
     }
 
-    fn status(&self, key: Key) -> TlsStatus {
+    fn status(&self, key: Key) -> SessionStatus {
         self.get(key).map(Session::status).unwrap_or_default()
     }
 
     fn forget(&mut self, key: Key) {
-        if self.by_key[key.index()].take().is_some() {
+        self.listeners.retain(|entry| entry.0 != key);
+        if let Some(session) = self.by_key[key.index()].take() {
             self.room += 1;
+            if session.is_waiting {
+                self.turns.leave(key);
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ mod info;
 mod layer;
 mod pem;
 mod session;
+mod turns;
 
 pub use self::config::Tls;
 pub(crate) use self::config::TlsSettings;

@@ -6,8 +6,7 @@
 
 use super::config::SessionSettings;
 use super::connection::{Connection, Message, Progress};
-use ioratio_core::port::{Key, Transport};
-use ioratio_core::seam::{ServerName, TlsStatus};
+use ioratio_core::port::{Key, PeerName, SessionStatus, Sockets};
 use ioratio_core::{Error, TlsError};
 
 /// The most content of one record.
@@ -33,9 +32,9 @@ pub(super) const SCRATCH_BYTES: usize = LONGEST_MESSAGE + 4 * LONGEST_RECORD;
 /// During the handshake there are no plain bytes, and its own messages take their place.
 pub(super) const SESSION_BYTES: usize = 176 * 1024;
 
-/// The transport under a session, and the scratch buffer.
+/// The socket under a session, and the scratch buffer.
 pub(super) struct Below<'a> {
-    pub transport: &'a mut dyn Transport,
+    pub sockets: &'a mut dyn Sockets,
     pub key: Key,
     pub scratch: &'a mut [u8],
 }
@@ -53,6 +52,9 @@ pub(super) struct Session {
     output: Output,
     low_water: usize,
     needs_close_notify: bool,
+    /// Its handshake waits for its turn, and has had so many.
+    pub is_waiting: bool,
+    pub steps_taken: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +109,7 @@ impl Bytes {
 
 /// # The handshake
 impl Session {
-    pub fn new(settings: SessionSettings, name: Option<ServerName<'_>>) -> Result<Self, Error> {
+    pub fn new(settings: SessionSettings, name: PeerName<'_>) -> Result<Self, Error> {
         Ok(Self {
             connection: Connection::new(settings.side, name)?,
             incomplete: Vec::new(),
@@ -117,6 +119,8 @@ impl Session {
             output: Output::Open,
             low_water: 1,
             needs_close_notify: settings.needs_close_notify,
+            is_waiting: false,
+            steps_taken: 0,
         })
     }
 
@@ -173,16 +177,17 @@ impl Session {
         // close_notify can come without the socket's own end, and shows only once it is decrypted.
         self.receive_until(below, RECORD_CONTENT, RECORD_CONTENT, &mut []);
         match self.input {
-            Input::Open => below.transport.has_peer_ended(below.key),
+            Input::Open => below.sockets.has_peer_ended(below.key),
             Input::Ended => Ok(true),
             Input::Failed(error) => Err(error),
         }
     }
 
-    pub fn status(&self) -> TlsStatus {
-        TlsStatus {
+    pub fn status(&self) -> SessionStatus {
+        SessionStatus {
             has_input: self.plain.get().len() >= self.low_water || self.input != Input::Open,
             has_partial_record: !self.incomplete.is_empty(),
+            is_waiting: self.is_waiting,
             unsent_bytes: self.unsent.len(),
         }
     }
@@ -225,7 +230,7 @@ impl Session {
     fn receive(&mut self, below: &mut Below<'_>, wanted: usize, into: &mut [u8]) -> (usize, usize) {
         let held = self.incomplete.len();
         let room = wanted.clamp(LONGEST_RECORD, SCRATCH_BYTES - LONGEST_MESSAGE);
-        let result = below.transport.read(below.key, &mut below.scratch[held..held + room]);
+        let result = below.sockets.read(below.key, &mut below.scratch[held..held + room]);
         let received = result.unwrap_or(0);
         let mut delivered = 0;
         // A client's first step has nothing to read, and its hello to make.
@@ -303,12 +308,12 @@ impl Session {
         let mut sent = 0;
         if !self.unsent.is_empty() {
             let unsent = std::mem::take(&mut self.unsent);
-            sent = write_some(below.transport, below.key, &unsent)?;
+            sent = write_some(below.sockets, below.key, &unsent)?;
             self.unsent = if sent == 0 { unsent } else { unsent[sent..].to_vec() };
         }
         if self.unsent.is_empty() && self.output == Output::Ending {
             self.output = Output::Ended;
-            let result = below.transport.end_output(below.key);
+            let result = below.sockets.end_output(below.key);
             // The peer has close_notify, or will get it. It may well have closed at once.
             result.or_else(
                 |error| if error == Error::ConnectionReset { Ok(()) } else { Err(error) },
@@ -328,15 +333,15 @@ impl Session {
     fn send(&mut self, below: &mut Below<'_>, len: usize) -> Result<(), Error> {
         let records = &below.scratch[..len];
         let is_next = self.unsent.is_empty() && !records.is_empty();
-        let sent = if is_next { write_some(below.transport, below.key, records)? } else { 0 };
+        let sent = if is_next { write_some(below.sockets, below.key, records)? } else { 0 };
         self.unsent.reserve_exact(len - sent);
         self.unsent.extend_from_slice(&records[sent..]);
         Ok(())
     }
 }
 
-fn write_some(transport: &mut dyn Transport, key: Key, records: &[u8]) -> Result<usize, Error> {
-    match transport.write(key, records) {
+fn write_some(sockets: &mut dyn Sockets, key: Key, records: &[u8]) -> Result<usize, Error> {
+    match sockets.write(key, records) {
         Err(Error::WouldBlock) => Ok(0),
         result => result,
     }

@@ -1,6 +1,6 @@
 //! A loop on static storage, whose handler records what it is told.
 
-use ioratio_core::bare_metal::{BareMetal, Devices};
+use ioratio_core::bare_metal::{BareMetal, Driver};
 use ioratio_core::{
     Accepted, Activity, Config, Context, Datagram, Error, EventLoop, Failure, Flag, Handler, Id,
     Inbox, NetworkStatus, Ready, Storage, TimerId,
@@ -114,13 +114,15 @@ impl Handler for Recorder {
 pub type InboxRef = &'static Inbox<u8, 4>;
 pub type Loop<D> = EventLoop<Recorder, BareMetal<Chip, D>, InboxRef>;
 
-pub fn start<D: Devices>(devices: D) -> (Loop<D>, InboxRef) {
+pub fn start<D: Driver>(devices: D) -> (Loop<D>, InboxRef) {
     start_on(Chip::default(), devices)
 }
 
-pub fn start_on<D: Devices>(chip: Chip, devices: D) -> (Loop<D>, InboxRef) {
+pub fn start_on<D: Driver>(chip: Chip, devices: D) -> (Loop<D>, InboxRef) {
     let inbox = &*leak(Inbox::new());
-    let storage = leak(Storage::<_, 4, 4, 12, 4096, 2>::new());
+    let storage = leak(<Storage![
+        Recorder, tasks: 4, timers: 4, connections: 10, listeners: 2, buffer_bytes: 4096, lookups: 2
+    ]>::new());
     let platform = BareMetal::new(chip, devices);
     let config = Config::new().input_limit(1024).output_limit(1024);
     let built = EventLoop::new(Recorder::default(), platform, inbox, storage, &config);
@@ -130,7 +132,7 @@ pub fn start_on<D: Devices>(chip: Chip, devices: D) -> (Loop<D>, InboxRef) {
 }
 
 /// Runs for this long on the chip's clock, and takes what was seen.
-pub fn run_for<D: Devices>(event_loop: &mut Loop<D>, time: Duration) -> Vec<Seen> {
+pub fn run_for<D: Driver>(event_loop: &mut Loop<D>, time: Duration) -> Vec<Seen> {
     let end = event_loop.context().now() + time;
     for _ in 0..10_000 {
         let left = end - event_loop.context().now();

@@ -184,7 +184,7 @@ fn an_embassy_drivers_runner_shares_the_executor_with_a_client_and_sleeps_withou
     network.use_dhcp().unwrap();
     network.use_dns(leak(Lookups::<1>::new())).unwrap();
     let wake = || INBOX.raise(Flag::new(0).unwrap());
-    let executor = Executor::with_storage(leak(FutureStorage::<2, 1024, 1>::new()), wake);
+    let executor = Executor::with_storage(leak(FutureStorage::<2, 1024, 2>::new()), wake);
     let runtime = executor.runtime();
     let client = async move {
         loop {
@@ -196,8 +196,9 @@ fn an_embassy_drivers_runner_shares_the_executor_with_a_client_and_sleeps_withou
     };
     assert!(runtime.spawn(runner).is_ok() && runtime.spawn(client).is_ok());
     let platform = BareMetal::new(lan.chip(), network);
+    let capacity = Capacity::new().connections(2).listeners(0);
     let mut event_loop =
-        EventLoop::new(executor, platform, &INBOX, Capacity::new(), &Config::new()).unwrap();
+        EventLoop::new(executor, platform, &INBOX, capacity, &Config::new()).unwrap();
     let mut run_until = |seconds| {
         let end = ioratio_core::Instant::ZERO + Duration::from_secs(seconds);
         let turns = (0..1000).take_while(|_| {

@@ -32,3 +32,18 @@ fn an_interrupt_reaches_one_part_with_a_task_a_flag_or_a_permit() {
     assert_eq!(second.seen, [Seen::Task(4)]);
     assert_eq!(third.seen, [Seen::Flag(FLAG)]);
 }
+
+#[test]
+fn a_loop_can_run_up_to_its_shutdown_and_carry_that_out_afterwards() {
+    use crate::fixture::start;
+    use ioratio_core::{LoopState, Shutdown};
+
+    let (mut event_loop, inbox) = start(());
+    drop(inbox.reserve().unwrap());
+    inbox.submit(7).unwrap();
+    event_loop.context().shut_down(Shutdown::default());
+    assert_eq!(event_loop.run_until_shutdown(), Ok(()));
+    assert_eq!(event_loop.context().loop_state(), LoopState::Running);
+    assert!(!event_loop.run().unwrap().timed_out());
+    assert_eq!(event_loop.context().metrics().tasks_run(), 1);
+}

@@ -2,7 +2,7 @@
 
 use crate::fixture::{Loop, Seen, millis, run_for, start};
 use embedded_io::{ErrorKind, ErrorType, Read, ReadReady, Write, WriteReady};
-use ioratio_core::bare_metal::{Devices, Readiness, Rs485, Serial};
+use ioratio_core::bare_metal::{Driver, Readiness, Rs485, Serial};
 use ioratio_core::{Id, Instant, Ready, SerialPort, Shutdown};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -77,14 +77,14 @@ impl Write for Uart {
     }
 }
 
-struct Bus<D: Devices> {
+struct Bus<D: Driver> {
     event_loop: Loop<D>,
     id: Id,
     line: Rc<RefCell<Line>>,
     readiness: &'static Readiness,
 }
 
-fn open(character: Duration, knows_when_flushed: bool) -> Bus<impl Devices> {
+fn open(character: Duration, knows_when_flushed: bool) -> Bus<impl Driver> {
     open_with(Serial::new, character, knows_when_flushed)
 }
 
@@ -96,7 +96,7 @@ fn open_with(
     make: fn(&'static str, Uart, &'static Readiness) -> Serial<Uart>,
     character: Duration,
     knows_when_flushed: bool,
-) -> Bus<impl Devices> {
+) -> Bus<impl Driver> {
     let now = Instant::ZERO;
     let line = Line { now, character, last_bit_at: now, sent: 0, short_writes: 0, pin: vec![] };
     let (line, readiness) = (Rc::new(RefCell::new(line)), &*leak(Readiness::new()));
@@ -116,7 +116,7 @@ fn open_with(
     bus
 }
 
-impl<D: Devices> Bus<D> {
+impl<D: Driver> Bus<D> {
     /// The UART interrupts whenever it begins or ends a character.
     fn run_for(&mut self, time: Duration) -> Vec<Seen> {
         let end = self.event_loop.context().now() + time;

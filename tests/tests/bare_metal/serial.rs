@@ -2,7 +2,7 @@
 
 use crate::fixture::{Loop, Seen, millis, run_for, start};
 use embedded_io::{ErrorKind, ErrorType, Read, ReadReady, Write, WriteReady};
-use ioratio_core::bare_metal::{Devices, Readiness, Serial};
+use ioratio_core::bare_metal::{Driver, Readiness, Serial};
 use ioratio_core::{Error, Id, Parity, Ready, SerialPort};
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -71,7 +71,7 @@ fn serial() -> (Serial<Uart>, Uart, &'static Readiness) {
     (Serial::new("uart0", uart.clone(), readiness), uart, readiness)
 }
 
-fn open<D: Devices>(devices: D) -> (Loop<D>, Id) {
+fn open<D: Driver>(devices: D) -> (Loop<D>, Id) {
     let (mut event_loop, _) = start(devices);
     let id = event_loop.context().connect(PORT, ()).unwrap();
     assert_eq!(run_for(&mut event_loop, millis(1)), [Seen::Connect(id)]);

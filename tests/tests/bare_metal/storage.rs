@@ -2,41 +2,52 @@
 
 use crate::fixture::{Loop, Recorder};
 use ioratio_core::bare_metal::BareMetal;
-use ioratio_core::port::Store;
 use ioratio_core::{Config, ConfigError, Error, EventLoop, Inbox, Storage};
 use std::time::Duration;
 use support::chip::{Chip, leak};
+use support::lan::{Card, Lan};
 
-fn build(storage: impl Store<Recorder>, config: Config) -> Result<Loop<()>, ConfigError> {
-    let platform = BareMetal::new(Chip::default(), ());
-    EventLoop::new(Recorder::default(), platform, &*leak(Inbox::new()), storage, &config)
+macro_rules! build {
+    ($config:expr, $($sizes:tt)*) => {{
+        let platform = BareMetal::new(Chip::default(), ());
+        let storage = leak(<Storage![Recorder, $($sizes)*]>::new());
+        let built: Result<Loop<()>, ConfigError> =
+            EventLoop::new(Recorder::default(), platform, &*leak(Inbox::new()), storage, &$config);
+        built
+    }};
 }
 
 #[test]
-fn a_parameter_or_setting_that_cannot_work_is_named() {
+fn a_size_or_setting_that_cannot_work_is_named() {
     let (config, limits) = (Config::new(), Config::new().input_limit(100).output_limit(50));
     let endless_slice = config.task_slice(Duration::MAX);
     let cases = [
-        ("KEYS", build(leak(Storage::<_, 1, 1, 1, 256>::new()), config)),
-        ("LISTENERS", build(leak(Storage::<_, 1, 1, 257, 256, 256>::new()), config)),
-        ("PROFILES", build(leak(Storage::<_, 1, 1, 2, 256, 1, 0>::new()), config)),
-        ("PROFILES", build(leak(Storage::<_, 1, 1, 2, 256, 1, 257>::new()), config)),
-        ("BYTES", build(leak(Storage::<_, 1, 1, 2, 0>::new()), config)),
-        ("BYTES", build(leak(Storage::<_, 1, 1, 2, 249>::new()), limits)),
-        ("input_limit", build(leak(Storage::<_, 1, 1, 2, 256>::new()), config.input_limit(0))),
-        ("max_stride", build(leak(Storage::<_, 1, 1, 2, 256>::new()), config.max_stride(0))),
-        ("task_slice", build(leak(Storage::<_, 1, 1, 2, 256>::new()), endless_slice)),
+        ("connections", build!(config, listeners: 1, buffer_bytes: 256)),
+        ("listeners", build!(config, connections: 1, listeners: 256, buffer_bytes: 256)),
+        (
+            "timeout_profiles",
+            build!(config, connections: 1, buffer_bytes: 256, timeout_profiles: 0),
+        ),
+        (
+            "timeout_profiles",
+            build!(config, connections: 1, buffer_bytes: 256, timeout_profiles: 257),
+        ),
+        ("buffer_bytes", build!(config, connections: 1)),
+        ("buffer_bytes", build!(limits, connections: 1, buffer_bytes: 99)),
+        ("input_limit", build!(config.input_limit(0), connections: 1, buffer_bytes: 256)),
+        ("max_stride", build!(config.max_stride(0), connections: 1, buffer_bytes: 256)),
+        ("task_slice", build!(endless_slice, connections: 1, buffer_bytes: 256)),
     ];
     for (setting, built) in cases {
         assert_eq!(built.unwrap_err().setting(), setting);
     }
-    assert!(build(leak(Storage::<_, 1, 1, 2, 250>::new()), limits).is_ok());
+    assert!(build!(limits, connections: 1, buffer_bytes: 100).is_ok());
 }
 
 #[test]
 fn a_table_that_a_program_does_without_refuses_as_full() {
-    let storage = leak(Storage::<_, 0, 0, 1, 256, 0, 1, 0>::new());
-    let mut event_loop = build(storage, Config::new()).unwrap();
+    let mut event_loop =
+        build!(Config::new(), tail_tasks: 0, connections: 1, buffer_bytes: 256).unwrap();
     let mut cx = event_loop.context();
     let reasons = [
         cx.submit(1).unwrap_err().reason(),
@@ -49,12 +60,21 @@ fn a_table_that_a_program_does_without_refuses_as_full() {
 }
 
 #[test]
-fn a_pool_whose_books_push_it_down_to_smaller_blocks_still_has_room_for_them() {
-    /// With the default limits, this leaves the least for which blocks are 128 bytes.
-    const BYTES: usize = (2 << 20) + 3 * (64 << 10);
-    let on_a_large_stack = std::thread::Builder::new().stack_size(16 * BYTES).spawn(|| {
-        let mut built = build(leak(Storage::<_, 1, 1, 2, BYTES>::new()), Config::new()).unwrap();
-        built.context().metrics().pool_capacity_bytes()
-    });
-    assert!(on_a_large_stack.unwrap().join().unwrap() >= 2 << 20);
+fn a_limit_that_a_sockets_ring_cannot_hold_is_named_with_that_ring() {
+    let build = |config: Config| {
+        let lan = Lan::new(1);
+        let platform = BareMetal::new(lan.chip(), Card::network::<1>(&lan));
+        let storage = leak(<Storage![Recorder, connections: 1, buffer_bytes: 4096]>::new());
+        let inbox = &*leak(Inbox::<_, 1>::new());
+        EventLoop::new(Recorder::default(), platform, inbox, storage, &config).map(drop)
+    };
+    let fitting = Config::new().input_limit(2048).output_limit(2048);
+    assert!(build(fitting).is_ok() && build(Config::new()).is_ok());
+    for (config, limit, ring) in [
+        (fitting.input_limit(2049), "input_limit", "RECEIVE"),
+        (fitting.output_limit(2049), "output_limit", "SEND"),
+    ] {
+        let message = build(config).unwrap_err().to_string();
+        assert!(message.contains(limit) && message.contains(ring), "{message}");
+    }
 }

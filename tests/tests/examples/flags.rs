@@ -118,7 +118,7 @@ fn a_client_that_sends_and_never_reads_is_dropped_and_frees_its_place() {
     let server = Server::start("echo", &["--idle-timeout-ms", "100", "--max-connections", "1"]);
     let mut deaf = connect(server.address());
     let refusal = std::iter::repeat_with(|| deaf.write_all(&[0; 65_536])).find_map(Result::err);
-    assert_eq!(ioratio_std::from_io(refusal.unwrap()), ioratio_std::Error::ConnectionReset);
+    assert_eq!(ioratio_std::Error::from(refusal.unwrap()), ioratio_std::Error::ConnectionReset);
     // On a busy machine a client can idle out before it has spoken.
     eventually("the next client is served", || {
         let mut next = connect(server.address());

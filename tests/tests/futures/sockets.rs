@@ -178,21 +178,10 @@ fn a_listener_takes_one_connection_ahead_and_gives_all_in_order() {
 }
 
 #[test]
-fn accepting_waits_while_the_executors_own_table_is_full() {
+fn storage_with_fewer_sockets_than_its_loop_fails_the_start() {
     let executor = Executor::with_storage(leak(FutureStorage::<2, 2048, 2>::new()), || {});
-    let serving = Output::of(executor.runtime(), async {
-        let mut listener = listen(ADDRESS).unwrap();
-        let first = listener.accept().await.unwrap();
-        assert_eq!(bind(ADDRESS).unwrap_err(), Error::Full);
-        assert!(timeout(millis(10), listener.accept()).await.is_err());
-        drop(first);
-        listener.accept().await.unwrap().write_all(b"second").await
-    });
-    let mut sim = start(Setup::new(), executor);
-    let [_, second] = [(); 2].map(|()| sim.connect(ADDRESS));
-    assert_eq!(serving.wait(&mut sim), Ok(()));
-    sim.settle();
-    assert_eq!(second.take(), b"second");
+    let mut event_loop = ioratio_std::Builder::new().build(executor).unwrap();
+    assert_eq!(event_loop.run(), Err(Error::InvalidArgument));
 }
 
 #[test]

@@ -139,7 +139,8 @@ fn a_thousand_come_and_go_with_every_byte_and_status_and_leave_nothing_behind() 
                 "{number}"
             );
         }
-        assert_eq!(open_descriptors(), descriptors);
+        // On Linux the loop keeps one pipe, through which it peeks the others.
+        assert_eq!(open_descriptors(), descriptors + if cfg!(target_os = "linux") { 2 } else { 0 });
         let any_child = rustix::process::wait(rustix::process::WaitOptions::NOHANG);
         assert_eq!(any_child.err(), Some(rustix::io::Errno::CHILD));
     });

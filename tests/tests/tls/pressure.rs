@@ -61,7 +61,8 @@ fn a_record_that_trickles_in_stalls_and_so_does_one_that_cannot_leave() {
     }
     deaf.peer.pause();
     assert_eq!(sim.context().write_some(deaf_id, &[0; 64 << 10]), Ok(64 << 10));
-    assert_eq!(sim.context().queued_bytes(deaf_id), 0, "only the session holds its last bytes");
+    assert!(sim.context().queued_bytes(deaf_id) > 0, "the session holds its last bytes");
+    assert_eq!(sim.context().metrics().pool_used_bytes(), 0);
     sim.context().watch_drain(deaf_id).unwrap();
     sim.run_for(27 * SECOND);
     assert_eq!([seen(&mut sim, sender_id), seen(&mut sim, deaf_id)], [[], []]);

@@ -4,7 +4,7 @@ use super::{Network, address};
 use crate::bare_metal::driver::report;
 use crate::base::error::Error;
 use crate::base::id::Key;
-use crate::channel::dial::{Dial, literal_address};
+use crate::connection::dial::literal_address;
 use crate::reactor::keys::Ready;
 use crate::reactor::selector::Selection;
 use core::net::IpAddr;
@@ -15,11 +15,11 @@ use smoltcp::phy::Device;
 use smoltcp::socket::dns::{DnsQuery, GetQueryResultError, QueryHandle, Socket, StartQueryError};
 use smoltcp::wire::{DnsQueryType, IpAddress};
 
-/// Room for `N` lookups and connects by name at once, for a `static`. It takes no flash.
+/// Room for `N` lookups at once, for a `static`. It takes no flash. Give the loop's storage as many
+/// [`lookups`](crate::Sizes::lookups).
 pub struct Lookups<const N: usize = 1> {
     queries: Vec<Option<DnsQuery>, N>,
     lookups: Vec<Option<Lookup>, N>,
-    dials: Vec<Option<Dial>, N>,
 }
 
 impl<const N: usize> Lookups<N> {
@@ -27,7 +27,7 @@ impl<const N: usize> Lookups<N> {
     #[expect(clippy::new_without_default, reason = "it belongs in a static, not on the stack")]
     pub const fn new() -> Self {
         const { assert!(N > 0, "there must be room for one lookup") };
-        Self { queries: Vec::new(), lookups: Vec::new(), dials: Vec::new() }
+        Self { queries: Vec::new(), lookups: Vec::new() }
     }
 }
 
@@ -51,7 +51,6 @@ enum Stage {
 pub(super) struct Resolver {
     socket: Option<SocketHandle>,
     lookups: &'static mut [Option<Lookup>],
-    pub dials: &'static mut [Option<Dial>],
     own_servers: Vec<IpAddress, DNS_MAX_SERVER_COUNT>,
     leased_servers: Vec<IpAddress, DNS_MAX_SERVER_COUNT>,
 }
@@ -68,11 +67,10 @@ impl<D: Device> Network<D> {
         if self.resolver.socket.is_some() {
             return Err(Error::AddressInUse);
         }
-        let Lookups { queries, lookups, dials } = room;
-        while queries.push(None).is_ok() && lookups.push(None).is_ok() && dials.push(None).is_ok() {
-        }
+        let Lookups { queries, lookups } = room;
+        while queries.push(None).is_ok() && lookups.push(None).is_ok() {}
         self.resolver.socket = Some(self.tables.add(Socket::new(&[], &mut queries[..]))?);
-        (self.resolver.lookups, self.resolver.dials) = (lookups, dials);
+        self.resolver.lookups = lookups;
         Ok(())
     }
 

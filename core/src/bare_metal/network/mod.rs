@@ -28,9 +28,10 @@ use self::address::Ports;
 pub use self::dns::Lookups;
 #[cfg(feature = "embassy-net-driver")]
 pub use self::embassy::EmbassyDevice;
-use self::monitor::{Arrival, Monitor};
+use self::monitor::{Arrival, Monitor, Sending};
 pub use self::storage::Sockets;
 use self::storage::Tables;
+use super::driver::Rings;
 use super::readiness::Readiness;
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
@@ -61,6 +62,7 @@ pub struct Network<D> {
     monitor: Monitor<D>,
     interface: &'static mut Interface,
     tables: Tables,
+    rings: Rings,
     readiness: &'static Readiness,
     ports: Ports,
     next_poll: Instant,
@@ -91,9 +93,14 @@ impl<D: Device> Network<D> {
     ) -> Self {
         let (tables, interface) = sockets.fill(interface);
         Self {
-            monitor: Monitor { device, unused_tokens: 0, arrival: Arrival::Other },
+            monitor: Monitor { device, sending: Default::default(), arrival: Arrival::Other },
             interface,
             tables,
+            rings: if TCP == 0 {
+                Rings::NONE
+            } else {
+                Rings { input: RECEIVE, output: SEND, borrowers: 0 }
+            },
             readiness,
             ports: Ports::default(),
             next_poll: Instant::ZERO,
@@ -207,12 +214,12 @@ impl<D: Device> Network<D> {
         {
             self.next_poll = self.follow_lease(now).min(self.next_poll);
         }
-        self.monitor.unused_tokens = 0;
+        self.monitor.sending = Sending { unused_tokens: 0, probe_lag: self.tables.probe_lag };
         let set = &mut self.tables.set;
         let sent = self.interface.poll_egress(timestamp(now), &mut self.monitor, set);
         #[cfg(feature = "smoltcp-dns")]
         self.resolver.collect(set, Error::TimedOut);
-        if self.monitor.unused_tokens != 0 {
+        if self.monitor.sending.unused_tokens != 0 {
             self.ask_for_neighbors(now);
         }
         sent == PollResult::SocketStateChanged

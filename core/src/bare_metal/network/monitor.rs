@@ -14,9 +14,16 @@ const FLAG_ACK: u8 = 0x10;
 /// A device, and notes on its last use.
 pub(super) struct Monitor<D> {
     pub device: D,
+    pub sending: Sending,
+    pub arrival: Arrival,
+}
+
+#[derive(Default)]
+pub(super) struct Sending {
     /// smoltcp asks for room to send and then leaves it unused when it lacks a hardware address.
     pub unused_tokens: u8,
-    pub arrival: Arrival,
+    /// By how many times 256 bytes a probe is to be [moved back](move_probe_back).
+    pub probe_lag: u8,
 }
 
 /// The last frame that was received.
@@ -35,12 +42,14 @@ pub(super) struct Segment {
     sender_port: u16,
     pub port: u16,
     flags: u8,
+    len: u16,
     /// The sequence number behind its last byte.
     pub end: u32,
     pub is_window_closed: bool,
 }
 
 impl Segment {
+    #[inline(never)]
     fn of(packet: &[u8]) -> Option<Self> {
         // An IPv4 and a TCP header together are as long as an IPv6 header.
         let ip = packet.first_chunk::<40>()?;
@@ -57,6 +66,7 @@ impl Segment {
             sender_port: u16::from_be_bytes([tcp[0], tcp[1]]),
             port: u16::from_be_bytes([tcp[2], tcp[3]]),
             flags: tcp[13],
+            len: len as u16,
             end: u32::from_be_bytes([tcp[4], tcp[5], tcp[6], tcp[7]]).wrapping_add(len as u32),
             is_window_closed: tcp[14] | tcp[15] == 0,
         })
@@ -96,13 +106,32 @@ pub(super) struct RxToken<'a, T> {
 
 pub(super) struct TxToken<'a, T> {
     token: T,
-    unused: &'a mut u8,
+    sending: &'a mut Sending,
 }
 
 impl<'a, T> TxToken<'a, T> {
-    fn new(token: T, unused: &'a mut u8) -> Self {
-        *unused = unused.wrapping_add(1);
-        Self { token, unused }
+    fn new(token: T, sending: &'a mut Sending) -> Self {
+        sending.unused_tokens = sending.unused_tokens.wrapping_add(1);
+        Self { token, sending }
+    }
+}
+
+/// smoltcp's probe repeats the place of the last byte sent, with a zero in it. A peer that lacks
+/// that byte would take the zero for data. So the probe is moved to before all that is unacknowledged,
+/// and its byte grows by as much, which keeps the checksum.
+///
+/// The frame ends with a TCP header of 20 bytes and that zero. Any other that looks so is only lost.
+#[inline(never)]
+fn move_probe_back(frame: &mut [u8], lag: u8) {
+    let is_tcp = |start| frame.get(start..).and_then(Segment::of).is_some_and(|it| it.len == 1);
+    if lag > 0
+        && (is_tcp(ETHERNET_HEADER_LEN) || (cfg!(feature = "smoltcp-medium-ip") && is_tcp(0)))
+        && let Some([_, _, _, _, a, b, c, d, _, _, _, _, 0x50, FLAG_ACK, .., byte @ 0]) =
+            frame.last_chunk_mut::<21>()
+    {
+        let (place, wraps) =
+            u32::from_be_bytes([*a, *b, *c, *d]).overflowing_sub(u32::from(lag) << 8);
+        ([*a, *b, *c, *d], *byte) = ((place - u32::from(wraps)).to_be_bytes(), lag);
     }
 }
 
@@ -121,12 +150,12 @@ impl<D: Device> Device for Monitor<D> {
         let medium = self.device.capabilities().medium;
         let (token, reply) = self.device.receive(now)?;
         let token = RxToken { token, medium, arrival: &mut self.arrival };
-        Some((token, TxToken::new(reply, &mut self.unused_tokens)))
+        Some((token, TxToken::new(reply, &mut self.sending)))
     }
 
     #[inline]
     fn transmit(&mut self, now: Instant) -> Option<Self::TxToken<'_>> {
-        Some(TxToken::new(self.device.transmit(now)?, &mut self.unused_tokens))
+        Some(TxToken::new(self.device.transmit(now)?, &mut self.sending))
     }
 
     #[inline]
@@ -160,8 +189,12 @@ impl<T: phy::RxToken> phy::RxToken for RxToken<'_, T> {
 impl<T: phy::TxToken> phy::TxToken for TxToken<'_, T> {
     #[inline]
     fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, len: usize, fill: F) -> R {
-        *self.unused = self.unused.wrapping_sub(1);
-        self.token.consume(len, fill)
+        self.sending.unused_tokens = self.sending.unused_tokens.wrapping_sub(1);
+        self.token.consume(len, |frame| {
+            let result = fill(frame);
+            move_probe_back(frame, self.sending.probe_lag);
+            result
+        })
     }
 
     #[inline]

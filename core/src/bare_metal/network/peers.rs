@@ -103,6 +103,7 @@ impl Tables {
         }
         let is_short = now < self.short_until;
         let mut next = Instant::NEVER;
+        self.probe_lag = 0;
         for stream in self.streams.iter_mut() {
             let socket = socket(&mut self.set, stream.handle);
             // Once smoltcp has answered its peer's FIN with its own, it ignores every widening of
@@ -119,6 +120,10 @@ impl Tables {
             if socket.is_active() && !is_connecting(socket) {
                 let allowed = if is_short { PROBE_SECONDS } else { NO_KEEP_ALIVE };
                 next = next.min(stream.peer.watch(socket, allowed.min(stream.keep_alive), now));
+                if stream.peer.is_being_probed() && has_output(socket) {
+                    let lag = (socket.send_queue() / 256 + 1).min(u8::MAX.into());
+                    self.probe_lag = self.probe_lag.max(lag as u8);
+                }
             }
             let Some((seconds, then)) = time_limit(stream, socket, is_short, now) else { continue };
             let due = after(stream.since, seconds);
@@ -172,8 +177,11 @@ impl Tables {
             } else if stream.role == Role::Free && !socket.is_open() {
                 forget_peer(socket);
             } else {
-                // A peer that has rebooted, and uses the same port, answers with a reset.
-                probe(socket);
+                // A peer that has rebooted, and uses the same port, answers with a reset. Output
+                // that is sent again draws that too.
+                if !has_output(socket) {
+                    probe(socket);
+                }
                 is_known = true;
             }
         }

@@ -14,7 +14,7 @@ use smoltcp::wire::IpListenEndpoint;
 /// | Parameter | Room for |
 /// |---|---|
 /// | `TCP` | TCP sockets: connections, those that wait to be accepted, and those still closing. |
-/// | `RECEIVE`, `SEND` | The bytes of each one's two buffers. |
+/// | `RECEIVE`, `SEND` | The bytes of each one's two rings. They must hold the loop's input limit and output limit. |
 /// | `LISTENERS` | Listeners. |
 /// | `ALL` | The TCP sockets together with the others: one for DHCP, one for DNS, and those that you add. |
 pub struct Sockets<
@@ -49,6 +49,8 @@ pub(super) struct Tables {
     pub is_socket_wanted: bool,
     /// Until when sockets count as short.
     pub short_until: Instant,
+    /// The most that a peer which is being probed has yet to acknowledge, in units of 256 bytes.
+    pub probe_lag: u8,
 }
 
 impl Tables {
@@ -78,6 +80,7 @@ impl Tables {
             reserved_for_connects: 0,
             is_socket_wanted: false,
             short_until: Instant::ZERO,
+            probe_lag: 0,
         }
     }
 
@@ -98,8 +101,6 @@ pub(super) struct Stream {
     pub role: Role,
     /// When its handshake, its wait to be accepted, its close or its TIME-WAIT began.
     pub since: Instant,
-    /// How many bytes make its connection readable.
-    pub low_water: usize,
     /// Its connection has ended its output, so the socket is to close, and can without having failed.
     pub has_ended_output: bool,
     pub handshake: Handshake,
@@ -115,7 +116,6 @@ impl Stream {
             handle,
             role,
             since,
-            low_water: 1,
             has_ended_output: false,
             handshake: if matches!(role, Role::Spare(_)) {
                 Handshake::Awaited

@@ -12,11 +12,10 @@
 use super::input::Input;
 use super::peers::NO_KEEP_ALIVE;
 use super::storage::{Handshake, Listener, Role, Stream, Tables, Tuning};
-use crate::bare_metal::driver::report;
 use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::time::Instant;
-use crate::channel::options::SocketOptions;
+use crate::connection::options::SocketOptions;
 use crate::reactor::keys::Ready;
 use crate::reactor::selector::Selection;
 use core::time::Duration;
@@ -53,13 +52,6 @@ pub(super) fn is_connecting(socket: &Socket<'_>) -> bool {
 /// Whether the peer has neither ended nor failed. `may_recv` also counts bytes that are left.
 pub(super) fn expects_input(socket: &Socket<'_>) -> bool {
     matches!(socket.state(), State::Established | State::FinWait1 | State::FinWait2)
-}
-
-/// A socket that is more than half full counts as full: a peer may hold back what it has until the
-/// window is wider.
-fn is_readable(socket: &Socket<'_>, low_water: usize) -> bool {
-    let held = socket.recv_queue();
-    held >= low_water || held > socket.recv_capacity() / 2 || !expects_input(socket)
 }
 
 fn can_be_accepted(socket: &Socket<'_>) -> bool {
@@ -168,18 +160,13 @@ impl Tables {
         }
     }
 
-    pub fn report_streams(&mut self, selection: &mut Selection<'_>) {
+    pub fn report_listeners(&mut self, selection: &mut Selection<'_>) {
         for stream in self.streams.iter() {
-            let socket = socket(&mut self.set, stream.handle);
-            let (key, ready) = match stream.role {
-                Role::Spare(listener) if can_be_accepted(socket) => (listener, Ready::READ),
-                Role::Connection(key) if !is_connecting(socket) => {
-                    let readable = is_readable(socket, stream.low_water);
-                    (key, Ready::new(readable, socket.can_send() || !socket.may_send()))
-                }
-                _ => continue,
-            };
-            report(selection, key, ready);
+            if let Role::Spare(listener) = stream.role
+                && can_be_accepted(socket(&mut self.set, stream.handle))
+            {
+                selection.add(listener, Ready::READ);
+            }
         }
     }
 

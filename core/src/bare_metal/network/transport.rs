@@ -3,21 +3,18 @@
 use super::storage::{Listener, Role, Tuning};
 use super::tcp::{expects_input, is_connecting};
 use super::{Network, address};
-use crate::bare_metal::driver::Driver;
+use crate::bare_metal::driver::{Behind, Condition, Driver, Rings};
 use crate::base::error::Error;
 use crate::base::id::Key;
-use crate::base::time::{Instant, Nanos};
-use crate::channel::endpoint::Endpoint;
-use crate::channel::options::SocketOptions;
-use crate::channel::transport::{Medium, Open, WriteRoom};
+use crate::base::time::Instant;
+use crate::connection::endpoint::Endpoint;
+use crate::connection::options::SocketOptions;
+use crate::connection::transport::{Link, Medium, Open, Side};
 use crate::reactor::keys::Ready;
 use crate::reactor::selector::{Clock, Selection};
 use core::net::SocketAddr;
 use smoltcp::phy::Device;
 use smoltcp::socket::tcp::{RecvError, Socket, State};
-
-/// How often to look whether the peer has acknowledged the output, while the loop waits for that.
-const DELIVERY_CHECK: Nanos = Nanos::millis(10);
 
 impl<D: Device> Network<D> {
     fn listen(&mut self, key: Key, at: SocketAddr, options: &SocketOptions) -> Result<(), Error> {
@@ -49,6 +46,13 @@ impl<D: Device> Network<D> {
 }
 
 impl<D: Device + 'static> Driver for Network<D> {
+    const HAS_DATAGRAMS: bool = cfg!(feature = "smoltcp-udp");
+
+    #[inline]
+    fn rings(&self) -> Rings {
+        self.rings
+    }
+
     fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>) {
         self.readiness.clear(Ready::BOTH);
         let now = clock.now();
@@ -62,7 +66,7 @@ impl<D: Device + 'static> Driver for Network<D> {
         self.report_status(selection);
         #[cfg(feature = "smoltcp-dns")]
         self.resolver.report(selection);
-        self.tables.report_streams(selection);
+        self.tables.report_listeners(selection);
         #[cfg(feature = "smoltcp-udp")]
         self.tables.report_datagrams(now, selection);
     }
@@ -142,16 +146,6 @@ impl<D: Device + 'static> Driver for Network<D> {
         Ok(self.change(key)?.remote_endpoint().map(Into::into))
     }
 
-    fn finish_connect(&mut self, key: Key) -> Result<(), Error> {
-        match self.tables.connection(key)? {
-            socket if is_connecting(socket) => Err(Error::WouldBlock),
-            socket if socket.state() == State::Closed && !socket.can_recv() => {
-                Err(Error::ConnectionRefused)
-            }
-            _ => Ok(()),
-        }
-    }
-
     #[cfg(feature = "smoltcp-dns")]
     fn finish_lookup(
         &mut self,
@@ -161,95 +155,71 @@ impl<D: Device + 'static> Driver for Network<D> {
         self.resolver.finish(key, addresses)
     }
 
-    #[cfg(feature = "smoltcp-dns")]
-    fn dials(&mut self) -> &mut [Option<crate::channel::dial::Dial>] {
-        self.resolver.dials
-    }
-
-    #[inline(never)]
-    fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        match self.change(key)?.recv_slice(buffer) {
-            Ok(0) => Err(Error::WouldBlock),
-            Ok(count) => {
-                self.tables.stream(key)?.input.note_read(count);
-                Ok(count)
-            }
-            Err(RecvError::Finished) => Ok(0),
-            Err(RecvError::InvalidState) => Err(Error::ConnectionReset),
+    #[inline]
+    fn condition(&mut self, key: Key) -> Condition {
+        let has_ended_output = self.tables.stream(key).is_ok_and(|stream| stream.has_ended_output);
+        let socket = match self.tables.connection(key) {
+            Ok(socket) if !is_connecting(socket) => socket,
+            _ => return Condition::CONNECTING,
+        };
+        // Once it is closed, smoltcp tells the peer's end from a reset only when no bytes are left.
+        let (behind, is_reset) = match (socket.state(), socket.peek(0).err()) {
+            (_, Some(RecvError::InvalidState)) => (Behind::More, true),
+            (State::Closed, None) if !has_ended_output => (Behind::More, true),
+            (State::Closed, None) => (Behind::More, false),
+            (state, _) if !expects_input(socket) => (
+                Behind::End,
+                state == State::Closed && (!has_ended_output || socket.send_queue() > 0),
+            ),
+            _ => (Behind::More, false),
+        };
+        let link = if is_reset { Link::Failed(Error::ConnectionReset) } else { Link::Open };
+        let queued = socket.send_queue();
+        Condition {
+            link,
+            input: socket.recv_queue(),
+            behind,
+            queued,
+            room: socket.send_capacity() - queued,
         }
     }
 
-    fn peek(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        match self.tables.connection(key)?.peek_slice(buffer) {
-            Ok(count @ 1..) => Ok(count),
-            // With nothing to take, a read says why.
-            _ => self.read(key, buffer),
-        }
+    fn peek(&mut self, key: Key, buffer: &mut [u8]) {
+        let _ = self.tables.connection(key).map(|socket| socket.peek_slice(buffer));
     }
 
-    fn write(&mut self, key: Key, bytes: &[u8], _: &impl Clock) -> Result<usize, Error> {
-        let socket = self.change(key)?;
-        match socket.send_slice(bytes) {
-            Ok(count @ 1..) => Ok(count),
-            Err(_) if !is_connecting(socket) => Err(Error::ConnectionReset),
-            _ => Err(Error::WouldBlock),
+    fn consume(&mut self, key: Key, count: usize) {
+        let Some(Ok(socket)) = (count > 0).then(|| self.change(key)) else { return };
+        // The ring may wrap around.
+        let mut left = count;
+        for _ in 0..2 {
+            left -=
+                socket.recv(|bytes| (bytes.len().min(left), bytes.len().min(left))).unwrap_or(0);
         }
+        let _ = self.tables.stream(key).map(|stream| stream.input.note_read(count));
     }
 
-    fn end_output(&mut self, key: Key) -> Result<(), Error> {
+    fn write(&mut self, key: Key, bytes: &[u8]) {
+        let _ = self.change(key).map(|socket| socket.send_slice(bytes));
+    }
+
+    fn end_output(&mut self, key: Key) {
         // The next poll sends it.
-        self.tables.stream(key)?.has_ended_output = true;
-        if self.change(key)?.state() == State::Closed {
-            Err(Error::ConnectionReset)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn undelivered(&mut self, key: Key, clock: &impl Clock) -> Option<Instant> {
-        let socket = self.tables.connection(key).ok()?;
-        (socket.is_open() && socket.send_queue() > 0).then(|| clock.now().after(DELIVERY_CHECK))
-    }
-
-    fn set_low_water(&mut self, key: Key, bytes: usize) {
-        // A lower mark can make the socket readable, which a host that sleeps must learn.
         self.next_poll = Instant::ZERO;
-        if let Ok(stream) = self.tables.stream(key) {
-            stream.low_water = bytes;
-        }
+        let _ = self.tables.stream(key).map(|stream| stream.has_ended_output = true);
     }
 
-    fn has_peer_ended(&mut self, key: Key) -> Result<bool, Error> {
-        let has_ended_output = self.tables.stream(key)?.has_ended_output;
-        let socket = self.tables.connection(key)?;
-        // Once both ends could have closed, smoltcp tells a reset only when no bytes are left.
-        if socket.state() == State::Closed
-            && (!has_ended_output || socket.peek(0) == Err(RecvError::InvalidState))
-        {
-            return Err(Error::ConnectionReset);
-        }
-        Ok(!expects_input(socket) && !is_connecting(socket))
-    }
-
-    fn write_room(&mut self, key: Key) -> Option<WriteRoom> {
-        let socket = self.tables.connection(key).ok()?;
-        let held = if socket.may_send() { socket.send_queue() } else { 0 };
-        Some(WriteRoom::new(socket.send_capacity() - held, socket.send_capacity()))
-    }
-
-    fn local_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
+    fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
         #[cfg(feature = "smoltcp-udp")]
-        if let Some(socket) = self.tables.bound(key) {
+        if let (Some(socket), Side::Local) = (self.tables.bound(key), side) {
             return Ok(address::of(socket.endpoint()));
         }
-        match self.tables.listener(key) {
-            Some(listener) => Ok(address::of(listener.endpoint)),
-            None => Ok(self.tables.connection(key)?.local_endpoint().ok_or(Error::Closed)?.into()),
-        }
-    }
-
-    fn peer_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        Ok(self.tables.connection(key)?.remote_endpoint().ok_or(Error::Closed)?.into())
+        let endpoint = match (self.tables.listener(key), side) {
+            (Some(listener), Side::Local) => return Ok(address::of(listener.endpoint)),
+            (_, Side::Local) => self.tables.connection(key)?.local_endpoint(),
+            (_, Side::Peer) => self.tables.connection(key)?.remote_endpoint(),
+        };
+        endpoint.map(Into::into).ok_or(Error::Closed)
     }
 
     #[cfg(feature = "smoltcp-udp")]
@@ -257,7 +227,7 @@ impl<D: Device + 'static> Driver for Network<D> {
         &mut self,
         key: Key,
         buffer: &mut [u8],
-    ) -> Result<crate::channel::transport::Received, Error> {
+    ) -> Result<crate::connection::transport::Received, Error> {
         self.tables.receive_from(key, buffer)
     }
 

@@ -7,7 +7,7 @@ use crate::bare_metal::driver::report;
 use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::time::Instant;
-use crate::channel::transport::Received;
+use crate::connection::transport::Received;
 use crate::reactor::keys::Ready;
 use crate::reactor::selector::Selection;
 use core::net::SocketAddr;

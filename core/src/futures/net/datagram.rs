@@ -3,9 +3,9 @@
 use super::{Socket, unless};
 use crate::base::error::Error;
 use crate::base::word::Word;
-use crate::channel::event::Datagram;
-use crate::channel::options::Options;
-use crate::futures::tables::Direction;
+use crate::connection::event::Datagram;
+use crate::connection::options::Options;
+use crate::futures::tables::{Direction, Role};
 use crate::futures::{Runtime, State};
 use core::future::poll_fn;
 use core::net::SocketAddr;
@@ -55,11 +55,8 @@ impl Runtime {
         options: &Options,
     ) -> Result<DatagramSocket, Error> {
         let address = address.into();
-        let socket = Socket::open(self, |sockets, cx| {
-            sockets.open_datagrams(|socket| {
-                let id = cx.bind_with(address, options, State::opened(socket))?;
-                cx.channels()?.pull_datagrams(id).map(|()| id)
-            })
+        let socket = Socket::open(self, Role::Opened, |cx| {
+            Ok(cx.bind_with(address, options, State(()))?)
         })?;
         Ok(DatagramSocket { socket, in_use: [Word::new(), Word::new()] })
     }
@@ -71,8 +68,8 @@ impl DatagramSocket {
     pub async fn receive<'b>(&self, buffer: &'b mut [u8]) -> Result<Datagram<'b>, Error> {
         let _claim = self.claim(Direction::Read)?;
         let received = poll_fn(|task| {
-            self.socket.poll(task, Direction::Read, Err(Error::Closed), |_, cx| {
-                unless(Error::WouldBlock, cx.channels()?.pull_datagram(self.socket.id, buffer))
+            self.socket.poll(task, Direction::Read, |_, cx| {
+                unless(Error::WouldBlock, cx.core.receive_from(self.socket.id, buffer))
             })
         })
         .await?;
@@ -83,7 +80,7 @@ impl DatagramSocket {
     pub async fn send_to(&self, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {
         let _claim = self.claim(Direction::Write)?;
         poll_fn(|task| {
-            self.socket.poll(task, Direction::Write, Err(Error::Closed), |_, cx| {
+            self.socket.poll(task, Direction::Write, |_, cx| {
                 unless(Error::Full, cx.send_to(self.socket.id, bytes, receiver))
             })
         })

@@ -2,10 +2,11 @@
 
 use super::{Socket, Stream};
 use crate::base::error::Error;
-use crate::channel::endpoint::Endpoint;
-use crate::channel::options::Options;
+use crate::base::id::Key;
+use crate::connection::endpoint::Endpoint;
+use crate::connection::options::Options;
 use crate::futures::Runtime;
-use crate::futures::tables::Direction;
+use crate::futures::tables::{Direction, Role};
 use core::future::poll_fn;
 use core::net::SocketAddr;
 
@@ -29,10 +30,8 @@ impl Runtime {
         options: &Options,
     ) -> Result<Listener, Error> {
         let endpoint = endpoint.into();
-        Socket::open(self, |sockets, cx| {
-            sockets.open_listener(|_| cx.listen_with(endpoint, options))
-        })
-        .map(Listener)
+        Socket::open(self, Role::Listener(None), |cx| cx.listen_with(endpoint, options))
+            .map(Listener)
     }
 }
 
@@ -41,13 +40,19 @@ impl Listener {
     /// full or the system is out of descriptors, and gives [`Error::Closed`] once a shutdown begins.
     pub async fn accept(&mut self) -> Result<Stream, Error> {
         let Self(listener) = self;
-        let (index, id) = poll_fn(|task| {
-            listener.poll(task, Direction::Read, Err(Error::Closed), |sockets, _| {
-                Ok(sockets.take_queued(listener.index))
+        let id = poll_fn(|task| {
+            listener.poll(task, Direction::Read, |holds, cx| {
+                let client = holds.client_of(Key::of(listener.id)).and_then(Option::take);
+                // A client that was accepted before a shutdown is still served.
+                match (client.and_then(|key| cx.core.keys.ids.at(key.0)), cx.resume(listener.id)) {
+                    (Some(client), _) => Ok(Some(client)),
+                    (None, Err(Error::UnknownId)) => Err(Error::Closed),
+                    (None, state) => state.map(|()| None),
+                }
             })
         })
         .await?;
-        Ok(Stream::new(listener.runtime, &*listener.runtime.scheduler()?, index, id))
+        Ok(Stream::new(listener.runtime, &*listener.runtime.scheduler()?, id))
     }
 
     /// The address that it is bound to.

@@ -9,68 +9,71 @@ pub use self::listener::Listener;
 pub use self::stream::{ReadHalf, Stream, WriteHalf};
 
 use super::scheduler::Scheduler;
-use super::tables::{Direction, SocketId, SocketIndex, Sockets};
+use super::tables::{Direction, Holds, Role};
 use super::wake::{Events, Owner, Shared, WakeCell};
 use super::{Executor, Runtime};
 use crate::base::error::Error;
-use crate::base::id::Id;
+use crate::base::id::{Id, Key};
 use crate::handler::Context;
 use core::fmt;
 use core::net::SocketAddr;
 use core::task::{self, Poll};
 
-/// The claim on a slot of the table of sockets. It can be dropped anywhere: the drop only signals
-/// the slot's cell, and the executor does the closing.
+/// A future's hold on one of the loop's records. It can be dropped anywhere: the drop only signals
+/// the key's cell, and the executor does the closing.
 pub(super) struct Socket {
     runtime: Runtime,
-    index: SocketIndex,
     id: Id,
     cell: Shared<WakeCell>,
     on_drop: Events,
 }
 
 impl Socket {
-    fn new(runtime: Runtime, scheduler: &Scheduler, index: SocketIndex, id: Id) -> Self {
-        let cell = scheduler.cells.share(Owner::Socket(index));
-        Self { runtime: runtime.resolve(), index, id, cell, on_drop: Events::DROP_BOTH }
+    fn new(runtime: Runtime, scheduler: &Scheduler, id: Id) -> Self {
+        let cell = scheduler.cells.share(Owner::Socket(Key::of(id)));
+        Self { runtime: runtime.resolve(), id, cell, on_drop: Events::DROP_BOTH }
     }
 
     fn open(
         runtime: Runtime,
-        open: impl FnOnce(&mut Sockets, &mut Context<Executor>) -> Result<(SocketId, Id), Error>,
+        role: Role,
+        open: impl FnOnce(&mut Context<Executor>) -> Result<Id, Error>,
     ) -> Result<Self, Error> {
         let scheduler = runtime.scheduler()?;
         // A listener that this poll has dropped must let go of its address first.
         runtime.with_context(|cx| scheduler.take_events(cx))?;
-        let (socket, id) = runtime.enter(|_, tables, cx| open(&mut tables.sockets, cx))?;
-        Ok(Self::new(runtime, &scheduler, socket.index(), id))
+        let id = runtime.enter(|_, tables, cx| match tables.holds.0.len() {
+            0 => Err(Error::Full),
+            _ => open(cx).inspect(|&id| tables.holds.begin(cx, id, role)),
+        })?;
+        Ok(Self::new(runtime, &scheduler, id))
     }
 
-    /// Makes an attempt, and waits for `direction` if that gives nothing. On a socket that has
-    /// closed in order, the result is `closed`.
+    /// Makes an attempt, and waits for `direction` if that gives nothing.
     #[inline]
     fn poll<T>(
         &self,
         task: &mut task::Context<'_>,
         direction: Direction,
-        closed: Result<T, Error>,
-        attempt: impl FnOnce(&mut Sockets, &mut Context<Executor>) -> Result<Option<T>, Error>,
+        attempt: impl FnOnce(&mut Holds, &mut Context<Executor>) -> Result<Option<T>, Error>,
     ) -> Poll<Result<T, Error>> {
         let outcome = self.runtime.enter(|scheduler, tables, cx| {
             if scheduler.must_yield() {
                 task.waker().wake_by_ref();
                 return Ok(None);
             }
-            let done = match tables.sockets.check_open(self.index) {
-                Ok(()) => attempt(&mut tables.sockets, cx),
-                Err(cause) => cause.map_or(closed, Err).map(Some),
-            };
-            if let Ok(None) = done {
-                tables.sockets.wait(self.index, direction, scheduler.waiter(task.waker())?);
-            } else {
-                scheduler.count_operation();
-                if done.is_err() {
-                    tables.sockets.note_told(self.index);
+            let done = attempt(&mut tables.holds, cx).map_err(at_the_end);
+            let hold = tables.holds.of(Key::of(self.id));
+            match done {
+                Ok(None) => {
+                    hold.waiters[direction as usize] = Some(scheduler.waiter(task.waker())?)
+                }
+                Ok(Some(_)) | Err(Error::Closed | Error::DamagedInput) => {
+                    scheduler.count_operation()
+                }
+                Err(_) => {
+                    scheduler.count_operation();
+                    hold.is_told = true;
                 }
             }
             done
@@ -83,8 +86,12 @@ impl Socket {
         &self,
         call: impl FnOnce(&mut Context<Executor>, Id) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let state = self.runtime.enter(|_, tables, _| Ok(tables.sockets.check_open(self.index)))?;
-        state.map_err(|cause| cause.unwrap_or(Error::Closed))?;
+        self.runtime.enter(|_, tables, cx| {
+            let state = cx.core.is_established(self.id).map_err(at_the_end);
+            tables.holds.of(Key::of(self.id)).is_told |=
+                state.is_err_and(|cause| cause != Error::Closed);
+            state
+        })?;
         self.runtime.with_context(|cx| call(cx, self.id))?
     }
 
@@ -115,4 +122,9 @@ fn unless<T>(not_now: Error, result: Result<T, Error>) -> Result<Option<T>, Erro
         Err(error) if error == not_now => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// The id of a socket that is held goes stale only when the loop ends.
+fn at_the_end(error: Error) -> Error {
+    if error == Error::UnknownId { Error::Shutdown } else { error }
 }

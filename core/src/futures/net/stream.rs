@@ -2,11 +2,11 @@
 
 use super::{Socket, unless};
 use crate::base::error::Error;
-use crate::base::id::Id;
-use crate::channel::endpoint::Endpoint;
-use crate::channel::options::Options;
+use crate::base::id::{Id, Key};
+use crate::connection::endpoint::Endpoint;
+use crate::connection::options::Options;
 use crate::futures::scheduler::Scheduler;
-use crate::futures::tables::{Direction, SocketIndex};
+use crate::futures::tables::{Direction, Role};
 use crate::futures::wake::Events;
 use crate::futures::{Executor, Runtime, State};
 use crate::handler::Context;
@@ -58,40 +58,22 @@ impl Runtime {
         options: &Options,
     ) -> Result<Stream, Error> {
         let endpoint = endpoint.into();
-        let stream =
-            self.open_stream(true, |cx, state| Ok(cx.connect_with(endpoint, options, state)?))?;
+        let stream = Stream(Socket::open(self, Role::Opened, |cx| {
+            Ok(cx.connect_with(endpoint, options, State(()))?)
+        })?);
         stream.0.established().await?;
         Ok(stream)
     }
 
     /// Takes over a stream that is already open. One that is unusable fails when it is used.
     pub fn adopt(self, source: impl Source) -> Result<Stream, Error> {
-        self.open_stream(false, |cx, state| Ok(cx.adopt(source, state)?))
-    }
-
-    fn open_stream(
-        self,
-        is_connecting: bool,
-        open: impl FnOnce(&mut Context<Executor>, State) -> Result<Id, Error>,
-    ) -> Result<Stream, Error> {
-        let socket = Socket::open(self, |sockets, cx| {
-            // One that failed to open cannot be pulled, and its close will tell why.
-            sockets.open_stream(is_connecting, |socket| {
-                open(cx, State::opened(socket)).inspect(|&id| _ = cx.pull_on_demand(id))
-            })
-        });
-        socket.map(Stream)
+        Socket::open(self, Role::Opened, |cx| Ok(cx.adopt(source, State(()))?)).map(Stream)
     }
 }
 
 impl Stream {
-    pub(in crate::futures) fn new(
-        runtime: Runtime,
-        scheduler: &Scheduler,
-        index: SocketIndex,
-        id: Id,
-    ) -> Self {
-        Self(Socket::new(runtime, scheduler, index, id))
+    pub(in crate::futures) fn new(runtime: Runtime, scheduler: &Scheduler, id: Id) -> Self {
+        Self(Socket::new(runtime, scheduler, id))
     }
 
     /// Two halves, which different futures can use at once. It closes when both are dropped.
@@ -136,10 +118,6 @@ impl Stream {
     #[cfg(feature = "tls")]
     pub async fn start_tls(&mut self, options: &Options) -> Result<(), Error> {
         self.0.call(|cx, id| cx.start_tls(id, options))?;
-        self.0.runtime.enter(|_, tables, _| {
-            tables.sockets.note_handshaking(self.0.index);
-            Ok(())
-        })?;
         self.0.established().await
     }
 
@@ -157,8 +135,8 @@ impl Stream {
 impl Socket {
     async fn established(&self) -> Result<(), Error> {
         poll_fn(|task| {
-            self.poll(task, Direction::Write, Err(Error::Closed), |sockets, _| {
-                Ok((!sockets.is_connecting(self.index)).then_some(()))
+            self.poll(task, Direction::Write, |_, cx| {
+                Ok(cx.core.is_established(self.id)?.then_some(()))
             })
         })
         .await
@@ -166,14 +144,11 @@ impl Socket {
 
     async fn drain(&self) -> Result<(), Error> {
         poll_fn(|task| self.poll_flush(task)).await?;
-        let mut is_watched = false;
+        // With it closed there is nothing to watch, and the cause is found below.
+        let _ = self.call(|cx, id| cx.watch_drain(id));
         poll_fn(|task| {
-            self.poll(task, Direction::Write, Ok(()), |sockets, cx| {
-                if !core::mem::replace(&mut is_watched, true) {
-                    cx.watch_drain(self.id)?;
-                    sockets.set_draining(self.index, true);
-                }
-                Ok((!sockets.is_draining(self.index)).then_some(()))
+            self.poll(task, Direction::Write, |_, cx| {
+                Ok((!cx.core.is_draining(self.id)?).then_some(()))
             })
         })
         .await
@@ -184,8 +159,8 @@ impl Socket {
         task: &mut task::Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<Result<usize, Error>> {
-        self.poll(task, Direction::Read, Ok(0), |_, cx| match cx.read(self.id, buffer) {
-            // Both directions have ended, and the close callback is still to come.
+        self.poll(task, Direction::Read, |_, cx| match cx.read(self.id, buffer) {
+            // Both directions have ended.
             Err(Error::Closed) => Ok(Some(0)),
             other => unless(Error::WouldBlock, other),
         })
@@ -196,9 +171,9 @@ impl Socket {
         task: &mut task::Context<'_>,
         bytes: &[u8],
     ) -> Poll<Result<usize, Error>> {
-        self.poll(task, Direction::Write, Err(Error::Closed), |sockets, cx| {
+        self.poll(task, Direction::Write, |holds, cx| {
             let count = cx.write_some(self.id, bytes)?;
-            sockets.note_write(self.index, count == bytes.len());
+            holds.of(Key::of(self.id)).is_write_unfinished = count < bytes.len();
             Ok((count > 0 || bytes.is_empty()).then_some(count))
         })
     }
@@ -207,8 +182,8 @@ impl Socket {
         &self,
         task: &mut task::Context<'_>,
     ) -> Poll<Result<(), Error>> {
-        self.poll(task, Direction::Write, Ok(()), |_, cx| {
-            Ok(cx.channels()?.flush_now(self.id)?.then_some(()))
+        self.poll(task, Direction::Write, |_, cx| {
+            Ok(cx.core.flush(self.id, &mut cx.memory)?.then_some(()))
         })
     }
 

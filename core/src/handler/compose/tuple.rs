@@ -9,8 +9,8 @@ use crate::base::failure::Failure;
 use crate::base::id::{Id, TimerId};
 use crate::base::network_status::NetworkStatus;
 use crate::base::part::{DEEPEST_NESTING, OneOf, PartPath};
-use crate::channel::event::{Accepted, Datagram};
-use crate::channel::timeouts::Idle;
+use crate::connection::event::{Accepted, Datagram};
+use crate::connection::timeouts::Idle;
 use crate::handler::{Context, Handler};
 use crate::inbox::signals::Flag;
 use crate::reactor::keys::Ready;
@@ -26,7 +26,7 @@ fn enter<H: HasPart<N>, const N: usize, R>(
     cx.part::<N, R>(
         #[inline(always)]
         |cx| {
-            cx.control.routing.running = cx.path();
+            cx.core.control.routing.running = cx.path();
             call(cx)
         },
     )
@@ -34,7 +34,7 @@ fn enter<H: HasPart<N>, const N: usize, R>(
 
 #[inline(always)]
 fn is_addressed<H: Handler>(cx: &Context<H>, index: usize) -> bool {
-    cx.control.routing.includes(cx.path().child(index))
+    cx.core.control.routing.includes(cx.path().child(index))
 }
 
 const fn deepest(nestings: &[u32]) -> u32 {
@@ -48,7 +48,7 @@ const fn deepest(nestings: &[u32]) -> u32 {
 /// Callbacks that go to the part whose state they carry.
 macro_rules! by_state {
     ($parts:tt $($name:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $name(
             &mut self,
             cx: &mut Context<Self>,
@@ -68,7 +68,7 @@ macro_rules! by_variant {
     ) => {
         match $value {
             $(OneOf::$variant($value) => {
-                enter::<Self, $index, _>($cx, |cx| call!($tuple.$index, $name, cx, $arguments))
+                enter::<Self, $index, _>($cx, #[inline(always)] |cx| call!($tuple.$index, $name, cx, $arguments))
             })*
             #[allow(unreachable_patterns, reason = "a tuple of six has no spare variant")]
             _ => unreachable!("the spare variants hold a type that has no values"),
@@ -108,6 +108,8 @@ macro_rules! tuple {
                 assert!(nesting <= DEEPEST_NESTING, "tuples of handlers nest at most five deep");
                 nesting
             };
+
+            const ONLY_PULLS: bool = true $(&& $part::ONLY_PULLS)*;
 
             fn owner_of(state: &Self::State, own: PartPath) -> PartPath {
                 match state {

@@ -6,8 +6,8 @@ use crate::base::failure::Failure;
 use crate::base::id::{Id, TimerId};
 use crate::base::network_status::NetworkStatus;
 use crate::base::part::PartPath;
-use crate::channel::event::{Accepted, Datagram};
-use crate::channel::timeouts::Idle;
+use crate::connection::event::{Accepted, Datagram};
+use crate::connection::timeouts::Idle;
 use crate::handler::{Context, Handler};
 use crate::inbox::signals::Flag;
 use crate::reactor::keys::Ready;
@@ -35,7 +35,7 @@ macro_rules! wrapper {
             $(
                 #[doc = concat!("By default the inner handler's [`Handler::", stringify!($name), "`].")]
                 $(#[cfg(feature = $feature)])?
-                #[inline]
+                #[inline(always)]
                 fn $name(&mut self, cx: &mut Context<Self::Inner>, $($argument: $type),*) $(-> $output)? {
                     Handler::$name(self.inner(), cx, $($argument),*)
                 }
@@ -49,6 +49,7 @@ macro_rules! wrapper {
             type Timer = Timer<W>;
 
             const NESTING: u32 = W::Inner::NESTING;
+            const ONLY_PULLS: bool = W::Inner::ONLY_PULLS;
 
             fn owner_of(state: &State<W>, own: PartPath) -> PartPath {
                 W::Inner::owner_of(state, own)
@@ -64,7 +65,7 @@ macro_rules! wrapper {
 
             $(
                 $(#[cfg(feature = $feature)])?
-                #[inline]
+                #[inline(always)]
                 fn $name(&mut self, cx: &mut Context<W>, $($argument: $type),*) $(-> $output)? {
                     Wrapper::$name(self, &mut cx.as_inner::<W>(), $($argument),*)
                 }

@@ -1,13 +1,13 @@
 //! The context's ways to write to, pause, close and inspect connections.
 
-use super::{Context, Io};
+use super::Context;
 use crate::base::error::Error;
 use crate::base::id::Id;
-use crate::channel::ChannelSet;
-use crate::channel::event::Request;
-use crate::channel::table::Slot;
-use crate::channel::timeouts::Timeouts;
 use crate::codec::Encoder;
+use crate::connection::event::Request;
+use crate::connection::record::Record;
+use crate::connection::timeouts::Timeouts;
+use crate::connection::transport::Side;
 use crate::handler::Handler;
 use core::net::SocketAddr;
 
@@ -34,7 +34,10 @@ impl<H: Handler> Context<'_, H> {
     /// ```
     #[inline]
     pub fn write(&mut self, id: Id, slices: &[&[u8]]) -> Result<(), Error> {
-        self.channels()?.write(id, slices)
+        let len = slices.iter().fold(0, |sum, slice| slice.len().saturating_add(sum));
+        let produce =
+            &mut |emit: &mut dyn FnMut(&[u8])| slices.iter().for_each(|slice| emit(slice));
+        self.core.write(id, len, produce, &mut self.memory)
     }
 
     /// Writes one frame, whose content is `parts` joined together, whole or not at all like
@@ -46,32 +49,49 @@ impl<H: Handler> Context<'_, H> {
         encoder: &impl Encoder,
         parts: &[&[u8]],
     ) -> Result<(), Error> {
-        self.channels()?.write_frame(id, encoder, parts)
+        // The encoder runs once to measure the frame, and once to write it.
+        let mut len = 0;
+        encoder.encode(parts, &mut |bytes| len = bytes.len().saturating_add(len))?;
+        let (mut room, mut result) = (Some(len), Ok(()));
+        let produce = &mut |emit: &mut dyn FnMut(&[u8])| {
+            result = encoder.encode(parts, &mut |bytes| {
+                room = room.and_then(|room| room.checked_sub(bytes.len()));
+                if room.is_some() {
+                    emit(bytes);
+                }
+            });
+        };
+        self.core.write(id, len, produce, &mut self.memory)?;
+        if result.is_err() || room != Some(0) {
+            // The encoder changed its mind, and part of a frame would corrupt the stream.
+            return self.abort(id, Error::Malformed).and(Err(Error::Malformed));
+        }
+        Ok(())
     }
 
     /// Writes as much as fits, perhaps nothing, and returns how much. It works even when the pool
     /// is empty.
-    #[inline]
+    #[inline(always)]
     pub fn write_some(&mut self, id: Id, bytes: &[u8]) -> Result<usize, Error> {
-        self.channels()?.write_some(id, bytes)
+        self.core.write_some(id, bytes, &mut self.memory)
     }
 
     /// Sends a datagram now, or not at all with [`Error::Full`]. On Linux, an answer to the loop's
     /// latest datagram leaves from the address that was asked.
     pub fn send_to(&mut self, id: Id, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {
-        self.channels()?.send_datagram(id, |it, key| it.send_to(key, bytes, receiver))
+        self.core.send_to(id, bytes, None, receiver)
     }
 
     /// Whether the connection is open for writing, under its water marks, and not waiting for room.
     pub fn is_writable(&self, id: Id) -> bool {
-        self.slot(id).is_some_and(Slot::is_writable)
+        self.core.find(id).is_ok_and(Record::is_writable)
     }
 
     /// Whether the connection's reading or writing waits for the buffer pool. After a refused write
     /// that tells an empty pool from a slow peer: if it is false, the peer is what the write waits
     /// for.
     pub fn is_waiting_for_pool(&self, id: Id) -> bool {
-        self.slot(id).is_some_and(Slot::waits_for_pool)
+        self.core.attached_stream(id).is_some_and(|key| self.core.platform.is_held_up(key))
     }
 
     /// Runs `writes`, in which a short or refused write does not stop the reading of the connection
@@ -85,42 +105,21 @@ impl<H: Handler> Context<'_, H> {
     /// # }
     /// ```
     pub fn without_throttling<R>(&mut self, writes: impl FnOnce(&mut Self) -> R) -> R {
-        let earlier = self.channels().ok().and_then(|it| it.waiters().replace_refusal(None));
+        let earlier = self.core.table.turn.refused_by;
         let result = writes(self);
-        if let Ok(channels) = self.channels() {
-            channels.waiters().replace_refusal(earlier);
-        }
+        self.core.table.turn.refused_by = earlier;
         result
     }
 
     /// How many bytes of the connection's output are queued.
     pub fn queued_bytes(&self, id: Id) -> usize {
-        self.slot(id).map_or(0, Slot::queued_bytes)
+        self.core.attached_stream(id).map_or(0, |key| self.core.platform.queued_bytes(key))
     }
 
     /// Asks for one [`Handler::on_drained`], when the queue is empty and the platform, as far as
     /// it can tell, has sent everything.
     pub fn watch_drain(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::WatchDrain)
-    }
-
-    /// Whether its connect or its TLS handshake is under way.
-    #[cfg(feature = "futures")]
-    pub(crate) fn is_connecting(&self, id: Id) -> bool {
-        self.slot(id).is_some_and(Slot::is_connecting)
-    }
-
-    #[inline]
-    fn slot(&self, id: Id) -> Option<&Slot> {
-        self.channels_ref()?.find(id).ok()
-    }
-
-    #[inline]
-    fn channels_ref(&self) -> Option<&ChannelSet<'_>> {
-        match &self.io {
-            Io::Raw(_) => None,
-            Io::Channels(channels, _) => Some(channels),
-        }
+        self.core.request(id, Request::WatchDrain)
     }
 }
 
@@ -129,7 +128,7 @@ impl<H: Handler> Context<'_, H> {
     /// From now on, the stream's input stays in the transport until it is [read](Self::read), and
     /// takes nothing from the pool. [`Handler::on_readable`] replaces `on_read` and `on_end`.
     pub fn pull(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::Pull)
+        self.core.request(id, Request::Pull)
     }
 
     /// Reads from a [pulled](Self::pull) stream, starting with what `on_read` had left. Zero is the
@@ -153,7 +152,7 @@ impl<H: Handler> Context<'_, H> {
     /// ```
     #[inline]
     pub fn read(&mut self, id: Id, buffer: &mut [u8]) -> Result<usize, Error> {
-        self.channels()?.pull(id, buffer)
+        self.core.read(id, buffer, &mut self.memory)
     }
 }
 
@@ -161,32 +160,32 @@ impl<H: Handler> Context<'_, H> {
 impl<H: Handler> Context<'_, H> {
     /// Stops reading or accepting. It costs no CPU, whatever the peer does.
     pub fn pause(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::Pause)
+        self.core.request(id, Request::Pause)
     }
 
     /// Like [`pause`](Self::pause), but [`Handler::on_hang_up`] tells if the peer ends its output or
     /// is gone. While unread input hides that from the selector, the loop asks by a timer, and so
     /// can be up to half a second late.
     pub fn pause_watching(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::PauseWatching)
+        self.core.request(id, Request::PauseWatching)
     }
 
     /// Ends a pause, if there is one. Either way, bytes that [`Handler::on_read`] has left are
     /// offered again without waiting for the peer.
     pub fn resume(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::Resume)
+        self.core.request(id, Request::Resume)
     }
 
     /// Stops reading for good, and drops what was left. With both directions ended, the
     /// connection closes.
     pub fn end_input(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::EndInput)
+        self.core.request(id, Request::EndInput)
     }
 
     /// Half-closes: the peer gets the queued output, then the end of the stream. With both
     /// directions ended, the connection closes.
     pub fn end_output(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.request(id, Request::EndOutput)
+        self.core.request(id, Request::EndOutput)
     }
 
     /// Closes a connection once its output is delivered. The only callback that it still gets is
@@ -196,12 +195,12 @@ impl<H: Handler> Context<'_, H> {
     /// since closing with input on the way would reset the peer and could lose the last reply.
     /// One that the loop connected does not wait out a download.
     pub fn close(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.close(id, None)
+        self.core.close(id, None, &mut self.memory)
     }
 
     /// Like [`close`](Self::close), with a cause for [`Handler::on_close`].
     pub fn close_with(&mut self, id: Id, cause: Error) -> Result<(), Error> {
-        self.channels()?.close(id, Some(cause))
+        self.core.close(id, Some(cause), &mut self.memory)
     }
 
     /// Has a shutdown close the connection once it is quiet: it is not paused, has no output
@@ -211,18 +210,18 @@ impl<H: Handler> Context<'_, H> {
     /// Outgoing connections, pipes and datagram sockets also stay for as long as any client does,
     /// since its reply may need them.
     pub fn close_when_quiet(&mut self, id: Id) -> Result<(), Error> {
-        self.channels()?.close_when_quiet(id)
+        self.core.request(id, Request::CloseWhenQuiet)
     }
 
     /// Closes at the end of this turn, dropping queued output and resetting the peer.
     pub fn abort(&mut self, id: Id, cause: Error) -> Result<(), Error> {
-        self.channels()?.abort(id, cause)
+        self.core.abort(id, cause, &mut self.memory)
     }
 
     /// Changes a connection's timeouts, or those that a listener hands on. With every timeout
     /// profile in use by others, that is [`Error::Full`].
     pub fn set_timeouts(&mut self, id: Id, timeouts: &Timeouts) -> Result<(), Error> {
-        self.channels()?.set_timeouts(id, timeouts)
+        self.core.set_timeouts(id, timeouts)
     }
 }
 
@@ -232,9 +231,9 @@ impl<H: Handler> Context<'_, H> {
     /// their ids. A part of a tuple sees only its own.
     pub fn for_each_connection(&mut self, mut visit: impl FnMut(&mut Self, Id)) {
         let mut from = 0;
-        while let Some(id) = self.channels_ref().and_then(|it| it.next_connection(from)) {
+        while let Some(id) = self.core.next_connection(from) {
             from = id.index + 1;
-            if self.slot(id).is_some_and(|slot| !slot.is_closed()) && self.owns(id) {
+            if self.core.find(id).is_ok_and(|record| !record.is_closed()) && self.owns(id) {
                 visit(self, id);
             }
         }
@@ -258,7 +257,7 @@ impl<H: Handler> Context<'_, H> {
             }
         }
 
-        if !self.channels()?.find(id)?.is_connection() || !self.owns(id) {
+        if !self.core.find(id)?.is_connection() || !self.owns(id) {
             return Err(Error::UnknownId);
         }
         let state = self.take_state(id);
@@ -269,13 +268,11 @@ impl<H: Handler> Context<'_, H> {
 
     /// The address that a listener, connection or datagram socket is bound to.
     pub fn local_address(&mut self, id: Id) -> Result<SocketAddr, Error> {
-        let (transport, key) = self.channels()?.attached(id)?;
-        transport.local_address(key)
+        self.core.address(id, Side::Local)
     }
 
     /// The address of a connection's peer.
     pub fn peer_address(&mut self, id: Id) -> Result<SocketAddr, Error> {
-        let (transport, key) = self.channels()?.attached(id)?;
-        transport.peer_address(key)
+        self.core.address(id, Side::Peer)
     }
 }

@@ -8,32 +8,26 @@ use {crate::inbox::remote::Remote, alloc::sync::Arc};
 impl<H: Handler> Context<'_, H> {
     #[inline]
     pub(crate) fn count_poll(&mut self) {
-        self.control.metrics.polls += 1;
-    }
-
-    /// Like `pull`, but the peer counts as waited for only while a read is waiting.
-    pub(crate) fn pull_on_demand(&mut self, id: crate::Id) -> Result<(), crate::Error> {
-        self.channels()?.request(id, crate::channel::event::Request::PullOnDemand)
+        self.core.control.metrics.polls += 1;
     }
 
     /// Whether a task that is submitted now would run next, with no clock reading first. If so, the
     /// loop counts that task as run, and the caller must do its work instead of submitting it.
     #[inline]
     pub(crate) fn claim_next_task(&mut self) -> bool {
-        let is_next = self.control.budget.left_in_stride > 0 && self.scope.tasks_held() == 0;
-        self.control.budget.left_in_stride -= u32::from(is_next);
+        let is_next = self.core.control.budget.left_in_stride > 0 && self.scope.tasks_held() == 0;
+        self.core.control.budget.left_in_stride -= u32::from(is_next);
         is_next
     }
 
     /// For the adapter that builds the loop.
     #[cfg(feature = "std")]
-    #[doc(hidden)]
     pub fn set_remote(&mut self, remote: Arc<dyn Remote>) {
-        self.control.remote = Some(remote);
+        self.core.control.remote = Some(remote);
     }
 
     #[cfg(feature = "std")]
     pub(crate) fn remote(&self) -> Option<Arc<dyn Remote>> {
-        self.control.remote.clone()
+        self.core.control.remote.clone()
     }
 }

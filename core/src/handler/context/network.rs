@@ -25,6 +25,6 @@ impl<H: Handler> Context<'_, H> {
     /// operating system, which looks after the network itself.
     #[cfg(feature = "network-status")]
     pub fn network_status(&self) -> Option<crate::NetworkStatus> {
-        self.control.network.status
+        self.core.control.network.status
     }
 }

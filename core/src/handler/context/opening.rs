@@ -4,10 +4,9 @@ use super::Context;
 use crate::base::error::{Error, Refused};
 use crate::base::id::{Id, Key};
 use crate::base::part::PartPath;
-use crate::base::used;
-use crate::channel::endpoint::Endpoint;
-use crate::channel::options::Options;
-use crate::channel::transport::Open;
+use crate::connection::endpoint::Endpoint;
+use crate::connection::options::Options;
+use crate::connection::transport::Open;
 use crate::handler::Handler;
 use crate::inbox::signals::LoopState;
 use crate::reactor::keys::Interest;
@@ -29,13 +28,11 @@ impl<H: Handler> Context<'_, H> {
         endpoint: impl Into<Endpoint<'e>>,
         options: &Options,
     ) -> Result<Id, Error> {
-        used::RESERVED_SLOTS.set();
         self.open_listener(Open::Listen(endpoint.into()), options)
     }
 
     /// Takes over a listener that is already open.
     pub fn adopt_listener(&mut self, source: impl Source, options: &Options) -> Result<Id, Error> {
-        used::RESERVED_SLOTS.set();
         self.open_listener(Open::Adopt(&mut Some(source)), options)
     }
 
@@ -81,8 +78,6 @@ impl<H: Handler> Context<'_, H> {
         options: &Options,
         state: H::State,
     ) -> Result<Id, Refused<(S, H::State)>> {
-        // Only the platform can tell what the source is.
-        used::DATAGRAMS.set();
         let mut offered = Some(source);
         #[cfg(feature = "tls")]
         let (secure, options) = (options, &options.without_tls());
@@ -118,32 +113,25 @@ impl<H: Handler> Context<'_, H> {
         options: &Options,
         state: H::State,
     ) -> Result<Id, Refused<H::State>> {
-        used::DATAGRAMS.set();
         self.open(Open::Bind(address.into()), options, state)
     }
 
     fn open_listener(&mut self, open: Open<'_>, options: &Options) -> Result<Id, Error> {
-        if self.control.state >= LoopState::ShuttingDown {
+        if self.core.control.state >= LoopState::ShuttingDown {
             return Err(Error::Closed);
         }
-        let id = self.channels()?.listen(open, options)?;
+        let id = self.core.listen(open, options, &mut self.memory)?;
         self.give_to(id, self.path());
         Ok(id)
     }
 
     /// Has the part at `owner` get the callbacks of a new key. For a loop's own adapter.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn give_to(&mut self, id: Id, owner: PartPath) {
         // A new key is the whole handler's, so a handler with no parts links none of this.
         if owner != PartPath::ROOT {
-            self.registry().keys.set_owner(Key::of(id), owner);
+            self.core.keys.set_owner(Key::of(id), owner);
         }
-    }
-
-    fn room_for_connection(&mut self) -> Result<(), Error> {
-        self.check_not_ended()?;
-        self.channels()?.has_room().then_some(()).ok_or(Error::Full)
     }
 
     pub(super) fn open(
@@ -152,14 +140,10 @@ impl<H: Handler> Context<'_, H> {
         options: &Options,
         state: H::State,
     ) -> Result<Id, Refused<H::State>> {
-        match self.room_for_connection().and_then(|()| self.channels()?.open(open, options)) {
+        match self.check_not_ended().and_then(|()| self.core.open(open, options)) {
             Ok(id) => {
                 self.give_to(id, H::owner_of(&state, self.path()));
                 self.put_state(id, state);
-                // `on_shutdown` has been and gone, and this one must not hold the loop either.
-                if used::SHUTDOWN.is_set() && self.control.state == LoopState::ShuttingDown {
-                    let _ = self.close_when_quiet(id);
-                }
                 Ok(id)
             }
             Err(reason) => Err(Refused::new(state, reason)),
@@ -174,26 +158,20 @@ impl<H: Handler> Context<'_, H> {
     /// [`Error::Unsupported`].
     pub fn register(&mut self, source: impl Source, interest: Interest) -> Result<Id, Error> {
         self.check_not_ended()?;
-        let id = self.registry().register_raw(&mut Some(source), interest)?;
+        let id = self.core.register_raw(&mut Some(source), interest)?;
         self.give_to(id, self.path());
         Ok(id)
     }
 
     /// Changes what a raw source is watched for.
     pub fn set_interest(&mut self, id: Id, interest: Interest) -> Result<(), Error> {
-        let mut registry = self.registry();
-        let index = registry.raw_index(id)?;
-        registry.set_interest(index, interest)
+        self.core.set_interest(self.core.raw_key(id)?, interest)
     }
 
     /// Stops watching a raw source, and frees its slot at once.
     pub fn deregister(&mut self, id: Id) -> Result<(), Error> {
-        let mut registry = self.registry();
-        let index = registry.raw_index(id)?;
-        registry.release(index);
-        if let Ok(channels) = self.channels() {
-            channels.resume_listeners();
-        }
+        self.core.release_raw(self.core.raw_key(id)?);
+        self.core.table.resume_listeners();
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The context's ways from a composed handler to its parts, and from one part to another.
 
 use super::scope::ScopeOfPart;
-use super::{Context, Io, Scope};
+use super::{Context, Scope};
 use crate::base::error::{Error, Refused};
 use crate::base::id::{Id, Key};
 use crate::base::part::PartPath;
@@ -18,9 +18,12 @@ impl<H: Handler> Context<'_, H> {
     where
         H: HasPart<N>,
     {
-        let (io, states) = self.io.split();
-        let scope = ScopeOfPart::<H, N>::new(self.scope.reborrow(), states);
-        access(&mut Context { control: self.control, scope: Scope::Part(&scope), io })
+        let mut scope = ScopeOfPart::<H, N>::new(self.scope.reborrow());
+        access(&mut Context {
+            core: self.core,
+            memory: self.memory.reborrow(),
+            scope: Scope::Part(&mut scope),
+        })
     }
 
     /// Queues a task for the part whose [`Task`](Handler::Task) type is `T`. The caller's own tuple
@@ -40,7 +43,7 @@ impl<H: Handler> Context<'_, H> {
         };
         match (result, task) {
             (Err(reason), Some(task)) => {
-                self.control.metrics.tasks_refused += 1;
+                self.core.control.metrics.tasks_refused += 1;
                 Err(Refused::new(task, reason))
             }
             _ => Ok(()),
@@ -53,11 +56,7 @@ impl<H: Handler> Context<'_, H> {
     where
         W: Wrapper<Inner: Handler<Task = H::Task, Timer = H::Timer, State = H::State>>,
     {
-        let io = match self.io.split() {
-            (Io::Channels(channels, _), states) => Io::Channels(channels, states),
-            (raw, _) => raw,
-        };
-        Context { control: self.control, scope: self.scope.reborrow(), io }
+        Context { core: self.core, memory: self.memory.reborrow(), scope: self.scope.reborrow() }
     }
 
     #[inline(always)]
@@ -66,20 +65,20 @@ impl<H: Handler> Context<'_, H> {
     }
 
     /// Whether `id`, which is live, belongs to this handler or to a part inside it.
-    pub(super) fn owns(&mut self, id: Id) -> bool {
-        match self.scope {
-            Scope::Loop(_) => true,
-            Scope::Part(part) => part.path().contains(self.registry().keys.owner(Key::of(id))),
+    pub(super) fn owns(&self, id: Id) -> bool {
+        match &self.scope {
+            Scope::Loop(..) => true,
+            Scope::Part(part) => part.path().contains(self.core.keys.owner(Key::of(id))),
         }
     }
 
     #[inline(always)]
     pub(super) fn take_state(&mut self, id: Id) -> Option<H::State> {
-        self.scope.take_state(self.io.split::<()>().1, Key::of(id))
+        self.scope.take_state(Key::of(id))
     }
 
     #[inline(always)]
     pub(super) fn put_state(&mut self, id: Id, state: H::State) {
-        self.scope.put_state(self.io.split::<()>().1, Key::of(id), state);
+        self.scope.put_state(Key::of(id), state);
     }
 }

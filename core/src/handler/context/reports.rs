@@ -32,7 +32,7 @@ impl<H: Handler> Context<'_, H> {
     #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
     fn admit_report(&mut self) -> Option<u32> {
         let now = self.now();
-        self.control.reports.admit(now)
+        self.core.control.reports.admit(now)
     }
 
     #[cfg(any(feature = "std", feature = "log"))]
@@ -45,6 +45,6 @@ impl<H: Handler> Context<'_, H> {
             return log::warn!(target: "ioratio", "{line}");
         }
         #[cfg(feature = "std")]
-        self.registry().selector.report(format_args!("ioratio: {line}"));
+        self.core.platform.report(format_args!("ioratio: {line}"));
     }
 }

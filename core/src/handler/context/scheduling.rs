@@ -1,18 +1,16 @@
 //! The context's tasks, timers and controls of the loop itself.
 
+use super::Context;
 use super::scope::Lane;
-use super::{Context, Io};
 use crate::base::error::{Error, Refused};
 use crate::base::id::TimerId;
 use crate::base::time::Instant;
-use crate::base::used;
 use crate::handler::Handler;
 use crate::inbox::queue::Shutdown;
 use crate::inbox::signals::LoopState;
 use crate::metrics::Metrics;
 use crate::reactor::budget::IoRatio;
 use crate::reactor::schedule::{Due, Repeat};
-use crate::reactor::selector::Selector;
 use core::any::Any;
 
 /// # Tasks and timers
@@ -27,8 +25,6 @@ impl<H: Handler> Context<'_, H> {
     /// a tail task adds runs in the next turn.
     #[inline]
     pub fn submit_tail(&mut self, task: H::Task) -> Result<(), Refused<H::Task>> {
-        used::TASKS.set();
-        used::TAIL_TASKS.set();
         self.push(task, Lane::Tail)
     }
 
@@ -86,12 +82,12 @@ impl<H: Handler> Context<'_, H> {
             Ok(()) => self.scope.push(task, lane),
             Err(reason) => Err(Refused::new(task, reason)),
         };
-        result.inspect_err(|_| self.control.metrics.tasks_refused += 1)
+        result.inspect_err(|_| self.core.control.metrics.tasks_refused += 1)
     }
 
     #[inline(always)]
     pub(super) fn check_not_ended(&self) -> Result<(), Error> {
-        if self.control.state == LoopState::Terminated { Err(Error::Closed) } else { Ok(()) }
+        if self.core.control.state == LoopState::Terminated { Err(Error::Closed) } else { Ok(()) }
     }
 
     #[inline]
@@ -132,48 +128,52 @@ impl<H: Handler> Context<'_, H> {
     /// A fresh reading of the clock.
     #[inline]
     pub fn now(&self) -> Instant {
-        match &self.io {
-            Io::Raw(registry) => registry.selector.now(),
-            Io::Channels(channels, _) => channels.transport().now(),
-        }
+        self.core.platform.now()
     }
 
     /// The I/O ratio.
     pub fn io_ratio(&self) -> IoRatio {
-        self.control.budget.ratio()
+        self.core.control.budget.ratio()
     }
 
     /// Changes the I/O ratio.
     pub fn set_io_ratio(&mut self, ratio: IoRatio) {
-        self.control.budget.set_ratio(ratio);
+        self.core.control.budget.set_ratio(ratio);
     }
 
     /// Where the loop is in its life.
     #[inline]
     pub fn loop_state(&self) -> LoopState {
-        self.control.state
+        self.core.control.state
     }
 
     /// Begins a graceful shutdown at the end of this turn. Asking again can only hasten the end.
     pub fn shut_down(&mut self, shutdown: Shutdown) {
-        used::SHUTDOWN.set();
-        shutdown.merge_into(&mut self.control.request);
+        shutdown.merge_into(&mut self.core.control.request);
     }
 
     /// The loop's metrics.
     pub fn metrics(&self) -> Metrics {
-        let mut metrics = self.control.metrics;
+        let mut metrics = self.core.control.metrics;
         metrics.note_held(self.scope.tasks_held());
         metrics.io_ratio = self.io_ratio().percent();
-        if let Io::Channels(channels, _) = &self.io {
-            channels.table().measure(&mut metrics);
-        }
+        self.core.table.measure(&mut metrics);
+        self.core.platform.measure(&mut metrics);
         metrics
     }
 
     /// The platform, if it is a `P`: the way to whatever only that platform offers.
-    pub fn platform<P: Selector>(&mut self) -> Option<&mut P> {
-        let platform: &mut dyn Any = self.registry().selector;
-        platform.downcast_mut()
+    pub fn platform<P: Any>(&mut self) -> Option<&mut P> {
+        #[cfg(feature = "alloc")]
+        if !(&self.core.platform as &dyn Any).is::<P>() {
+            return self
+                .core
+                .platform
+                .parts()
+                .into_iter()
+                .flatten()
+                .find_map(<dyn Any>::downcast_mut);
+        }
+        (&mut self.core.platform as &mut dyn Any).downcast_mut()
     }
 }

@@ -10,15 +10,14 @@ use crate::base::part::{PartPath, Variant, offer_wrapped};
 use crate::base::time::Instant;
 use crate::handler::Handler;
 use crate::handler::compose::HasPart;
-use crate::reactor::agenda::Queues;
+use crate::reactor::queues::Queues;
 use crate::reactor::schedule::Repeat;
 use core::any::{Any, TypeId};
-use core::cell::RefCell;
 
 pub(crate) enum Scope<'a, Task: 'static, Timer: 'static, State> {
-    Loop(&'a mut Queues<Task, Timer>),
-    /// Shared, since `&'a mut dyn` would make `Context` invariant in `'a`.
-    Part(&'a dyn PartScope<Task, Timer, State>),
+    /// A state is absent while it is lent to a callback.
+    Loop(&'a mut Queues<Task, Timer>, &'a mut [Option<State>]),
+    Part(&'a mut dyn PartScope<Task, Timer, State>),
 }
 
 /// Which of the loop's own queues a task goes to.
@@ -33,26 +32,26 @@ pub(crate) trait PartScope<Task, Timer, State> {
     fn path(&self) -> PartPath;
     fn tasks_held(&self) -> usize;
     fn has_room(&self) -> bool;
-    fn push(&self, task: Task, lane: Lane) -> Result<(), Refused<Task>>;
-    fn push_to_part(&self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error>;
+    fn push(&mut self, task: Task, lane: Lane) -> Result<(), Refused<Task>>;
+    fn push_to_part(&mut self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error>;
     fn arm(
-        &self,
+        &mut self,
         due: Instant,
         repeat: Option<Repeat>,
         timer: Timer,
     ) -> Result<TimerId, Refused<Timer>>;
-    fn reset(&self, id: TimerId, due: Instant) -> Result<(), Error>;
+    fn reset(&mut self, id: TimerId, due: Instant) -> Result<(), Error>;
     fn repeats(&self, id: TimerId) -> bool;
-    fn cancel(&self, id: TimerId) -> Result<(), Error>;
-    fn take_state(&self, key: Key) -> Option<State>;
-    fn put_state(&self, key: Key, state: State);
+    fn cancel(&mut self, id: TimerId) -> Result<(), Error>;
+    fn take_state(&mut self, key: Key) -> Option<State>;
+    fn put_state(&mut self, key: Key, state: State);
 }
 
 impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline(always)]
     pub fn reborrow(&mut self) -> Scope<'_, Task, Timer, State> {
         match self {
-            Self::Loop(queues) => Scope::Loop(queues),
+            Self::Loop(queues, states) => Scope::Loop(queues, states),
             Self::Part(part) => Scope::Part(*part),
         }
     }
@@ -60,7 +59,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline(always)]
     pub fn path(&self) -> PartPath {
         match self {
-            Self::Loop(_) => PartPath::ROOT,
+            Self::Loop(..) => PartPath::ROOT,
             Self::Part(part) => part.path(),
         }
     }
@@ -68,14 +67,14 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline]
     pub fn tasks_held(&self) -> usize {
         match self {
-            Self::Loop(queues) => queues.tasks_held(),
+            Self::Loop(queues, _) => queues.tasks_held(),
             Self::Part(part) => part.tasks_held(),
         }
     }
 
     pub fn has_room(&self) -> bool {
         match self {
-            Self::Loop(queues) => queues.local.len() < queues.local.capacity(),
+            Self::Loop(queues, _) => queues.local.len() < queues.local.capacity(),
             Self::Part(part) => part.has_room(),
         }
     }
@@ -83,8 +82,8 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline(always)]
     pub fn push(&mut self, task: Task, lane: Lane) -> Result<(), Refused<Task>> {
         let queue = match (self, lane) {
-            (Self::Loop(queues), Lane::Local) => &mut queues.local,
-            (Self::Loop(queues), Lane::Tail) => &mut queues.tail,
+            (Self::Loop(queues, _), Lane::Local) => &mut queues.local,
+            (Self::Loop(queues, _), Lane::Tail) => &mut queues.tail,
             (Self::Part(part), _) => return part.push(task, lane),
         };
         queue.push(task).map_err(|task| Refused::new(task, Error::Full))
@@ -97,7 +96,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         H: Handler<Task = Task, Timer = Timer, State = State>,
     {
         match (H::count_parts_taking(task_type), self) {
-            (0, Self::Loop(_)) => Err(Error::NotFound),
+            (0, Self::Loop(..)) => Err(Error::NotFound),
             (0, Self::Part(part)) => part.push_to_part(task, task_type),
             (1, scope) => Ok(scope.push(H::wrap_task(task).ok_or(Error::NotFound)?, Lane::Local)?),
             _ => Err(Error::InvalidArgument),
@@ -112,7 +111,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         timer: Timer,
     ) -> Result<TimerId, Refused<Timer>> {
         match self {
-            Self::Loop(queues) => queues.timers.schedule(due, repeat, timer),
+            Self::Loop(queues, _) => queues.timers.schedule(due, repeat, timer),
             Self::Part(part) => part.arm(due, repeat, timer),
         }
     }
@@ -120,7 +119,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline(always)]
     pub fn reset(&mut self, id: TimerId, due: Instant) -> Result<(), Error> {
         match self {
-            Self::Loop(queues) => queues.timers.reset(id, due),
+            Self::Loop(queues, _) => queues.timers.reset(id, due),
             Self::Part(part) => part.reset(id, due),
         }
     }
@@ -128,7 +127,7 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline]
     pub fn repeats(&self, id: TimerId) -> bool {
         match self {
-            Self::Loop(queues) => queues.timers.repeats(id),
+            Self::Loop(queues, _) => queues.timers.repeats(id),
             Self::Part(part) => part.repeats(id),
         }
     }
@@ -136,25 +135,26 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
     #[inline(always)]
     pub fn cancel(&mut self, id: TimerId) -> Result<(), Error> {
         match self {
-            Self::Loop(queues) => queues.timers.cancel(id),
+            Self::Loop(queues, _) => queues.timers.cancel(id),
             Self::Part(part) => part.cancel(id),
         }
     }
 
     #[inline(always)]
-    pub fn take_state(&mut self, states: &mut [Option<State>], key: Key) -> Option<State> {
+    pub fn take_state(&mut self, key: Key) -> Option<State> {
         match self {
-            Self::Loop(_) => states.get_mut(key.index())?.take(),
+            Self::Loop(_, states) => states.get_mut(key.index())?.take(),
             Self::Part(part) => part.take_state(key),
         }
     }
 
     #[inline(always)]
-    pub fn put_state(&mut self, states: &mut [Option<State>], key: Key, state: State) {
-        match (self, states.get_mut(key.index())) {
-            (Self::Loop(_), Some(slot)) => *slot = Some(state),
-            (Self::Loop(_), None) => {}
-            (Self::Part(part), _) => part.put_state(key, state),
+    pub fn put_state(&mut self, key: Key, state: State) {
+        match self {
+            Self::Loop(_, states) => {
+                _ = states.get_mut(key.index()).map(|slot| *slot = Some(state))
+            }
+            Self::Part(part) => part.put_state(key, state),
         }
     }
 }
@@ -162,17 +162,13 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
 /// The scope of part number `N` of `H`.
 pub(super) struct ScopeOfPart<'a, H: Handler, const N: usize> {
     path: PartPath,
-    outer: RefCell<Scope<'a, H::Task, H::Timer, H::State>>,
-    states: RefCell<&'a mut [Option<H::State>]>,
+    outer: Scope<'a, H::Task, H::Timer, H::State>,
 }
 
 impl<'a, H: Handler, const N: usize> ScopeOfPart<'a, H, N> {
     #[inline(always)]
-    pub fn new(
-        outer: Scope<'a, H::Task, H::Timer, H::State>,
-        states: &'a mut [Option<H::State>],
-    ) -> Self {
-        Self { path: outer.path().child(N), outer: outer.into(), states: states.into() }
+    pub fn new(outer: Scope<'a, H::Task, H::Timer, H::State>) -> Self {
+        Self { path: outer.path().child(N), outer }
     }
 }
 
@@ -189,51 +185,49 @@ impl<H: HasPart<N>, const N: usize> PartScope<Task<H, N>, Timer<H, N>, State<H, 
     }
 
     fn tasks_held(&self) -> usize {
-        self.outer.borrow().tasks_held()
+        self.outer.tasks_held()
     }
 
     fn has_room(&self) -> bool {
-        self.outer.borrow().has_room()
+        self.outer.has_room()
     }
 
     #[inline]
-    fn push(&self, task: Task<H, N>, lane: Lane) -> Result<(), Refused<Task<H, N>>> {
-        offer_wrapped::<H::Task, N, _>(task, |task| self.outer.borrow_mut().push(task, lane))
+    fn push(&mut self, task: Task<H, N>, lane: Lane) -> Result<(), Refused<Task<H, N>>> {
+        offer_wrapped::<H::Task, N, _>(task, |task| self.outer.push(task, lane))
     }
 
-    fn push_to_part(&self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error> {
-        self.outer.borrow_mut().push_to_part::<H>(task, task_type)
+    fn push_to_part(&mut self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error> {
+        self.outer.push_to_part::<H>(task, task_type)
     }
 
     fn arm(
-        &self,
+        &mut self,
         due: Instant,
         repeat: Option<Repeat>,
         timer: Timer<H, N>,
     ) -> Result<TimerId, Refused<Timer<H, N>>> {
-        offer_wrapped::<H::Timer, N, _>(timer, |it| self.outer.borrow_mut().arm(due, repeat, it))
+        offer_wrapped::<H::Timer, N, _>(timer, |it| self.outer.arm(due, repeat, it))
     }
 
-    fn reset(&self, id: TimerId, due: Instant) -> Result<(), Error> {
-        self.outer.borrow_mut().reset(id, due)
+    fn reset(&mut self, id: TimerId, due: Instant) -> Result<(), Error> {
+        self.outer.reset(id, due)
     }
 
     fn repeats(&self, id: TimerId) -> bool {
-        self.outer.borrow().repeats(id)
+        self.outer.repeats(id)
     }
 
-    fn cancel(&self, id: TimerId) -> Result<(), Error> {
-        self.outer.borrow_mut().cancel(id)
+    fn cancel(&mut self, id: TimerId) -> Result<(), Error> {
+        self.outer.cancel(id)
     }
 
-    fn take_state(&self, key: Key) -> Option<State<H, N>> {
-        let (mut outer, mut states) = (self.outer.borrow_mut(), self.states.borrow_mut());
-        let state = <H::State as Variant<N>>::unwrap(outer.take_state(&mut states, key)?);
-        state.map_err(|another_parts| outer.put_state(&mut states, key, another_parts)).ok()
+    fn take_state(&mut self, key: Key) -> Option<State<H, N>> {
+        let state = <H::State as Variant<N>>::unwrap(self.outer.take_state(key)?);
+        state.map_err(|another_parts| self.outer.put_state(key, another_parts)).ok()
     }
 
-    fn put_state(&self, key: Key, state: State<H, N>) {
-        let state = <H::State as Variant<N>>::wrap(state);
-        self.outer.borrow_mut().put_state(&mut self.states.borrow_mut(), key, state);
+    fn put_state(&mut self, key: Key, state: State<H, N>) {
+        self.outer.put_state(key, <H::State as Variant<N>>::wrap(state));
     }
 }

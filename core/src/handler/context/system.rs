@@ -3,11 +3,14 @@
 use super::Context;
 use crate::base::error::Error;
 use crate::base::id::Id;
-use crate::channel::options::Options;
+use crate::connection::options::Options;
 use crate::handler::Handler;
 use core::net::{IpAddr, SocketAddr};
 use core::ops::Range;
 use std::fs::File;
+
+/// One TLS record.
+const COPIED_BYTES: usize = 16 << 10;
 
 /// # With an operating system
 impl<H: Handler> Context<'_, H> {
@@ -29,7 +32,23 @@ impl<H: Handler> Context<'_, H> {
     /// }
     /// ```
     pub fn send_file(&mut self, id: Id, file: &File, range: &mut Range<u64>) -> Result<(), Error> {
-        self.channels()?.send_file(id, file, range)
+        if !self.core.send_file(id, file, range, &mut self.memory)? {
+            return Ok(());
+        }
+        let mut buffer = [0; COPIED_BYTES];
+        while !range.is_empty() {
+            let len = (range.end - range.start).min(COPIED_BYTES as u64) as usize;
+            let read = read_at(file, &mut buffer[..len], range.start)?;
+            if read == 0 {
+                return Err(Error::FileEnded);
+            }
+            let taken = self.write_some(id, &buffer[..read])?;
+            range.start += taken as u64;
+            if taken < read {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Like [`send_to`](Self::send_to), from one of this machine's addresses. Use it for an answer
@@ -42,13 +61,21 @@ impl<H: Handler> Context<'_, H> {
         local: IpAddr,
         receiver: SocketAddr,
     ) -> Result<(), Error> {
-        self.channels()?.send_datagram(id, |it, key| it.send_from(key, bytes, local, receiver))
+        self.core.send_to(id, bytes, Some(local), receiver)
     }
 
     /// Whether so many connections with these options could be opened now. For a loop's own adapter.
-    #[doc(hidden)]
     pub fn check_room_for(&mut self, connections: usize, options: &Options) -> Result<(), Error> {
         self.check_not_ended()?;
-        self.channels()?.check_room_for(connections, options)
+        self.core.check_room(connections)?;
+        self.core.check_profile(options)
     }
+}
+
+/// Several connections can send one file, so its own position is not used.
+fn read_at(file: &File, buffer: &mut [u8], at: u64) -> std::io::Result<usize> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_at(file, buffer, at);
+    #[cfg(windows)]
+    std::os::windows::fs::FileExt::seek_read(file, buffer, at)
 }

@@ -3,10 +3,8 @@
 use super::Context;
 use crate::base::error::Error;
 use crate::base::id::Id;
-use crate::channel::options::Options;
-use crate::channel::tls::TlsLayer;
+use crate::connection::options::Options;
 use crate::handler::Handler;
-use alloc::boxed::Box;
 
 /// # TLS
 impl<H: Handler> Context<'_, H> {
@@ -21,15 +19,6 @@ impl<H: Handler> Context<'_, H> {
     /// On an error the connection is still plain. A pipe, a serial port and a connection that has
     /// TLS already are [`Error::Unsupported`], and one that is still connecting is [`Error::Busy`].
     pub fn start_tls(&mut self, id: Id, options: &Options) -> Result<(), Error> {
-        self.channels()?.start_tls(id, options)
-    }
-
-    /// The loop's TLS layer, which `make` makes if there is none yet, given the number of keys.
-    #[doc(hidden)]
-    pub fn tls_layer(
-        &mut self,
-        make: impl FnOnce(usize) -> Result<Box<dyn TlsLayer>, Error>,
-    ) -> Result<&mut dyn TlsLayer, Error> {
-        self.channels()?.tls_layer(make)
+        self.core.start_tls(id, options, &mut self.memory)
     }
 }

@@ -1,70 +1,31 @@
 //! The dispatcher as the loop sees it: each thing that a turn finds becomes a call here.
 
-use super::{Callbacks, ChannelDispatcher};
+use super::Dispatcher;
 use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
 use crate::base::id::{Id, Key, TimerId};
 use crate::base::part::PartPath;
 use crate::base::time::Instant;
-use crate::channel::Look;
-use crate::channel::table::Table;
-use crate::handler::channels::HasChannels;
-use crate::handler::{Context, Handler, Io};
+use crate::connection::Core;
+use crate::connection::memory::Memory;
+use crate::connection::table::Table;
+use crate::connection::transport::Transport;
+use crate::handler::{Context, Handler};
 use crate::inbox::signals::Flag;
-use crate::metrics::Metrics;
-use crate::reactor::client::{Client, Report, Resources, ResourcesOf};
+use crate::reactor::client::{Client, Report, ResourcesOf};
 use crate::reactor::keys::Ready;
-use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
 
-/// A handler, and its connections if the loop has any.
-pub(crate) struct Dispatcher<H, C> {
-    pub handler: H,
-    pub channels: C,
-}
-
-impl<H: Handler, C> Dispatcher<H, C> {
-    #[inline(always)]
-    pub fn split<'a, P, L: Deref>(
-        &'a mut self,
-        resources: &'a mut Resources<H::Task, H::Timer, P, L>,
-    ) -> (Callbacks<'a, H, L::Target>, Context<'a, H>)
-    where
-        C: HasChannels<H::State, P>,
-    {
-        let io = self.channels.io(&mut resources.keys, &mut resources.selector);
-        let callbacks = Callbacks { handler: &mut self.handler, supervisor: &*resources.inbox };
-        (callbacks, Context::new(&mut resources.agenda, io))
-    }
-
-    #[inline(always)]
-    fn for_channels<'a, P, L: Deref>(
-        &'a mut self,
-        resources: &'a mut Resources<H::Task, H::Timer, P, L>,
-    ) -> Option<ChannelDispatcher<'a, H, L::Target>>
-    where
-        C: HasChannels<H::State, P>,
-    {
-        let Io::Channels(channels, states) =
-            self.channels.io(&mut resources.keys, &mut resources.selector)
-        else {
-            return None;
-        };
-        let callbacks = Callbacks { handler: &mut self.handler, supervisor: &*resources.inbox };
-        Some(ChannelDispatcher { callbacks, agenda: &mut resources.agenda, channels, states })
-    }
-}
-
-impl<H, C, P, L> Client<P, L> for Dispatcher<H, C>
+impl<H, P, L, const CONNECTIONS: bool> Client<P, L> for Dispatcher<H, CONNECTIONS>
 where
     H: Handler,
-    C: HasChannels<H::State, P>,
-    P: Selector,
+    P: Transport,
     L: Deref<Target: Supervisor>,
 {
     type Task = H::Task;
     type Timer = H::Timer;
+    type Table = Table;
     const HAS_PARTS: bool = H::NESTING > 0;
 
     #[inline]
@@ -75,8 +36,8 @@ where
 
     #[inline]
     fn serve(&mut self, resources: &mut ResourcesOf<Self, P, L>, id: Id, ready: Ready) {
-        if resources.keys.is_raw(Key::of(id)) {
-            let owner = resources.keys.owner(Key::of(id));
+        if resources.core.keys.is_raw(Key::of(id)) {
+            let owner = resources.core.keys.owner(Key::of(id));
             let (mut callbacks, mut cx) = self.split(resources);
             callbacks.address(&mut cx, owner);
             let result = callbacks.supervisor.guard(Activity::Ready, Some(id), || {
@@ -87,19 +48,19 @@ where
                 let failure = Failure { activity: Activity::Ready, id: Some(id), error };
                 callbacks.report(&mut cx, owner, failure);
             }
-        } else if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.serve(id, ready);
+        } else if CONNECTIONS {
+            self.visit_ready(resources, id, ready);
         }
     }
 
     fn lose(&mut self, resources: &mut ResourcesOf<Self, P, L>, id: Id, error: Error) {
-        let owner = resources.keys.owner(Key::of(id));
+        let owner = resources.core.keys.owner(Key::of(id));
         let (mut callbacks, mut cx) = self.split(resources);
         if cx.deregister(id).is_ok() {
             let failure = Failure { activity: Activity::Select, id: Some(id), error };
             callbacks.report(&mut cx, owner, failure);
-        } else if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.lose(id, error);
+        } else if CONNECTIONS {
+            self.lose_connection(resources, id, error);
         }
     }
 
@@ -144,62 +105,61 @@ where
         );
         // Reporting with a context of its own lets a task that is inlined do without this one.
         if let Err(error) = result {
-            let part = resources.agenda.control.routing.running;
-            self.report(resources, part, Failure { activity: Activity::Task, id: None, error });
+            let part = resources.core.control.routing.running;
+            self.report_to(resources, part, Failure { activity: Activity::Task, id: None, error });
         }
     }
 
+    /// All stay changed, in the same order, since only the flush runs the callbacks that a send earns.
     fn send_early(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
-        if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.channels.send_changed_early();
+        let core: &mut Core = &mut resources.core;
+        for _ in 0..core.table.schedule.changed_len() {
+            let Some(key) = core.table.schedule.pop_changed() else { return };
+            core.table.schedule.mark_changed(key);
+            core.send_early(key, &mut Memory::new(&mut self.memory));
         }
     }
 
     #[inline]
-    fn flush(&mut self, resources: &mut ResourcesOf<Self, P, L>, now: Instant) {
-        if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.flush(now);
-        }
+    fn flush(&mut self, resources: &mut ResourcesOf<Self, P, L>, now: Instant) -> Option<Instant> {
+        if CONNECTIONS { self.flush_connections(resources, now) } else { None }
     }
 
-    #[cold]
     fn report(
         &mut self,
         resources: &mut ResourcesOf<Self, P, L>,
         part: PartPath,
         failure: Failure,
     ) {
-        let (mut callbacks, mut cx) = self.split(resources);
-        callbacks.report(&mut cx, part, failure);
+        self.report_to(resources, part, failure);
     }
 
     #[inline]
     fn begin_shutdown(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
-        let (mut callbacks, mut cx) = self.split(resources);
-        if let Ok(channels) = cx.channels() {
-            channels.close_listeners();
-            channels.take_cuts();
+        if CONNECTIONS {
+            resources.core.begin_shutdown(&mut Memory::new(&mut self.memory));
         }
+        let (mut callbacks, mut cx) = self.split(resources);
         let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Shutdown, H::on_shutdown);
     }
 
-    fn close_quiet(&mut self, resources: &mut ResourcesOf<Self, P, L>, has_jobs: bool) {
-        if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.channels.close_quiet(if has_jobs { Look::JobsRun } else { Look::Regular });
-        }
+    #[inline]
+    fn continue_shutdown(core: &mut Core<P>, has_jobs: bool, now: Instant) -> bool {
+        core.note_jobs(has_jobs, now);
+        CONNECTIONS && core.table.has_connections()
     }
 
     fn is_sending(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> bool {
-        self.for_channels(resources).is_some_and(|mut dispatcher| dispatcher.channels.is_sending())
+        CONNECTIONS && resources.core.is_sending()
     }
 
     #[inline]
     fn terminate(&mut self, resources: &mut ResourcesOf<Self, P, L>, report: &mut Report) {
-        if let Some(mut dispatcher) = self.for_channels(resources) {
-            dispatcher.terminate(report);
+        if CONNECTIONS {
+            self.end_connections(resources, report);
         }
         #[cfg(feature = "std")]
-        for interest in resources.keys.raw_interests() {
+        for interest in resources.core.keys.raw_interests() {
             report.raw_sources_left += 1;
             report.connections_cut += usize::from(interest.is_writable());
         }
@@ -211,19 +171,17 @@ where
     }
 
     #[inline]
-    fn next_deadline(&self) -> Instant {
-        self.channels.table().map_or(Instant::NEVER, Table::next_deadline)
-    }
-
-    #[inline]
-    fn has_connections(&self) -> bool {
-        self.channels.table().is_some_and(Table::has_connections)
-    }
-
-    #[inline]
-    fn measure(&self, metrics: &mut Metrics) {
-        if let Some(table) = self.channels.table() {
-            table.measure(metrics);
+    fn next_deadline(core: &Core<P>) -> Instant {
+        match CONNECTIONS {
+            true if core.platform.is_behind() => Instant::ZERO,
+            true => core.table.schedule.next_deadline(),
+            false => Instant::NEVER,
         }
+    }
+
+    #[inline]
+    fn measure(core: &mut Core<P>) {
+        core.table.measure(&mut core.control.metrics);
+        core.platform.measure(&mut core.control.metrics);
     }
 }

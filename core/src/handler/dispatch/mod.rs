@@ -1,19 +1,54 @@
 //! The dispatcher: the only code that calls a handler, and what it does when a callback fails.
 
-mod channels;
 mod client;
-mod offer;
+mod connections;
 
-use self::channels::ChannelDispatcher;
-pub(crate) use self::client::Dispatcher;
-
+use super::context::Scope;
 use super::{Context, Handler};
 use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
-use crate::base::id::Id;
 use crate::base::part::{PartPath, Routing};
-use crate::channel::event::{Datagram, Event};
+use crate::base::slots::Slots;
+use crate::connection::memory::Memory;
+use crate::connection::room::Buffer;
+use crate::connection::table::Table;
+use crate::connection::transport::Transport;
 use crate::reactor::supervisor::Supervisor;
+use core::ops::{Deref, Range};
+
+type Resources<H, P, L> =
+    crate::reactor::client::Resources<<H as Handler>::Task, <H as Handler>::Timer, Table, P, L>;
+
+/// A handler, and what is lent to its callbacks. Without `CONNECTIONS` it links no code for them.
+pub(crate) struct Dispatcher<H: Handler, const CONNECTIONS: bool> {
+    pub handler: H,
+    pub states: Slots<Option<H::State>>,
+    pub memory: Buffer,
+}
+
+impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
+    #[inline(always)]
+    pub fn split<'a, P: Transport, L: Deref>(
+        &'a mut self,
+        resources: &'a mut Resources<H, P, L>,
+    ) -> (Callbacks<'a, H, L::Target>, Context<'a, H>) {
+        let (callbacks, cx, _) = self.lend(resources, 0..0);
+        (callbacks, cx)
+    }
+
+    /// The same, with a range of the transport's bytes for the callback.
+    #[inline(always)]
+    fn lend<'a, P: Transport, L: Deref>(
+        &'a mut self,
+        resources: &'a mut Resources<H, P, L>,
+        range: Range<usize>,
+    ) -> (Callbacks<'a, H, L::Target>, Context<'a, H>, &'a [u8]) {
+        let (bytes, memory) = Memory::lending(&mut self.memory, range);
+        let scope = Scope::Loop(&mut resources.queues, &mut self.states);
+        let callbacks = Callbacks { handler: &mut self.handler, supervisor: &*resources.inbox };
+        (callbacks, Context { core: &mut resources.core, memory, scope }, bytes)
+    }
+}
 
 pub(crate) struct Callbacks<'a, H, L: ?Sized> {
     pub handler: &'a mut H,
@@ -25,7 +60,7 @@ impl<H: Handler, L: Supervisor + ?Sized> Callbacks<'_, H, L> {
     #[inline(always)]
     fn address(&self, cx: &mut Context<H>, part: PartPath) {
         if H::NESTING > 0 {
-            cx.control.routing = Routing::to(part);
+            cx.core.control.routing = Routing::to(part);
         }
     }
 
@@ -38,7 +73,7 @@ impl<H: Handler, L: Supervisor + ?Sized> Callbacks<'_, H, L> {
         callback: impl FnOnce(&mut H, &mut Context<H>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.supervisor.guard(activity, None, || callback(self.handler, cx)).inspect_err(|&error| {
-            self.report(cx, cx.control.routing.running, Failure { activity, id: None, error });
+            self.report(cx, cx.core.control.routing.running, Failure { activity, id: None, error });
         })
     }
 
@@ -63,14 +98,15 @@ impl<H: Handler, L: Supervisor + ?Sized> Callbacks<'_, H, L> {
 
     #[inline(always)]
     fn address_the_rest(cx: &mut Context<H>) -> bool {
-        H::NESTING > 0 && cx.control.routing.rest().map(|it| cx.control.routing = it).is_some()
+        H::NESTING > 0
+            && cx.core.control.routing.rest().map(|it| cx.core.control.routing = it).is_some()
     }
 
     /// Tells `part` of a failure, and leaves the routing as it was.
     #[inline]
     fn report(&mut self, cx: &mut Context<H>, part: PartPath, failure: Failure) {
-        cx.control.metrics.failures = cx.control.metrics.failures.wrapping_add(1);
-        let routing = cx.control.routing;
+        cx.core.control.metrics.failures = cx.core.control.metrics.failures.wrapping_add(1);
+        let routing = cx.core.control.routing;
         self.address(cx, part);
         let mut tell = |cx: &mut Context<H>| {
             self.supervisor.guard(Activity::Failure, failure.id, || {
@@ -81,53 +117,7 @@ impl<H: Handler, L: Supervisor + ?Sized> Callbacks<'_, H, L> {
         // A failure of this one has nowhere to go.
         while tell(cx).is_err() && Self::address_the_rest(cx) {}
         if H::NESTING > 0 {
-            cx.control.routing = routing;
+            cx.core.control.routing = routing;
         }
     }
-}
-
-/// Calls the callback for a connection's event. Returns how many bytes of a read it took.
-#[inline(always)]
-fn call<H: Handler>(
-    handler: &mut H,
-    cx: &mut Context<H>,
-    id: Id,
-    slot: &mut Option<H::State>,
-    event: Event,
-    bytes: &[u8],
-) -> Result<usize, Error> {
-    match (event, slot.as_mut()) {
-        (Event::Accept(accepted), _) => *slot = Some(handler.on_accept(cx, accepted)?),
-        (Event::Close(cause), _) => {
-            if let Some(state) = slot.take() {
-                handler.on_close(cx, id, state, cause);
-            }
-        }
-        (_, None) => {}
-        (Event::Read(_), Some(state)) => return offer::call_on_read(handler, cx, id, state, bytes),
-        (Event::Connect, Some(state)) => handler.on_connect(cx, id, state)?,
-        (Event::End(_), Some(state)) => handler.on_end(cx, id, state, bytes)?,
-        #[cfg(feature = "std")]
-        (Event::Exit(status), Some(state)) => {
-            cx.close(id)?;
-            handler.on_exit(cx, id, state, status)?;
-        }
-        (Event::Handshake, Some(state)) => handler.on_handshake(cx, id, state)?,
-        #[cfg(feature = "names")]
-        (Event::Resolve, Some(state)) => {
-            let found = cx.channels()?.addresses_found(crate::base::id::Key::of(id));
-            handler.on_resolve(cx, id, state, found.as_slice())?;
-        }
-        (Event::Readable, Some(state)) => handler.on_readable(cx, id, state)?,
-        (Event::HangUp, Some(state)) => handler.on_hang_up(cx, id, state)?,
-        (Event::Datagram(received), Some(state)) => {
-            handler.on_datagram(cx, id, state, Datagram::new(bytes, received))?;
-        }
-        (Event::Writability(writable), Some(state)) => {
-            handler.on_writability(cx, id, state, writable)?;
-        }
-        (Event::Drained, Some(state)) => handler.on_drained(cx, id, state)?,
-        (Event::Idle(kind), Some(state)) => handler.on_idle(cx, id, state, kind)?,
-    }
-    Ok(0)
 }

@@ -20,13 +20,13 @@ mod time;
 
 use self::select::SpinGuard;
 use self::shutdown::Ending;
+use self::tasks::Allowance;
 use self::time::{SENDS_LEAVE_AT_ONCE, TurnTime};
 use super::client::{Client, Report, Resources, ResourcesOf};
 use super::selector::Selector;
 use super::strategy::Strategy;
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::{LoopState, Pending};
 use crate::reactor::supervisor::Supervisor;
@@ -86,6 +86,8 @@ pub(crate) struct Reactor<C: Client<S, L>, S, L> {
     spin_guard: SpinGuard,
     ending: Ending,
     start_error: Option<Error>,
+    /// Absent with no room for a timer, so that such firmware links no code for them.
+    fire_timers: Option<fn(&mut Self, Allowance)>,
 }
 
 impl<C, S, L> Reactor<C, S, L>
@@ -96,8 +98,8 @@ where
 {
     #[inline(always)]
     pub fn new(client: C, resources: ResourcesOf<C, S, L>, settings: TurnSettings) -> Self {
-        settings.strategy.mark_use();
         Self {
+            fire_timers: resources.queues.timers.has_slots().then_some(Self::fire_timers),
             client,
             resources,
             settings,
@@ -115,17 +117,35 @@ where
     }
 
     pub fn is_terminated(&self) -> bool {
-        self.resources.agenda.control.state == LoopState::Terminated
+        self.resources.core.control.state == LoopState::Terminated
     }
 
     /// Takes a turn. Unless the next follows at once, [`rest`](Self::rest) must.
     pub fn turn(&mut self, longest_wait: Nanos) {
-        if self.resources.agenda.control.state == LoopState::NotStarted {
-            self.start();
+        self.start();
+        if self.start_error.is_some() && !self.is_terminated() {
+            self.end_at_once();
         }
-        if self.is_terminated() {
-            return;
+        if !self.is_terminated() {
+            let time = self.work(longest_wait);
+            self.check_shutdown();
+            self.end_turn(&time);
         }
+    }
+
+    /// Takes turns up to the point where a shutdown would begin.
+    #[inline(always)]
+    pub fn run_until_shutdown(&mut self) -> Result<(), Error> {
+        self.start();
+        while self.start_error.is_none() && !self.is_asked_to_end() {
+            let time = self.work(Nanos::FOREVER);
+            self.end_turn(&time);
+        }
+        self.start_error.map_or(Ok(()), Err)
+    }
+
+    #[inline(always)]
+    fn work(&mut self, longest_wait: Nanos) -> TurnTime {
         let mut time = self.select(longest_wait);
         #[cfg(feature = "network-status")]
         self.report_network_status();
@@ -134,7 +154,11 @@ where
             if !self.run_lone_task(&time) {
                 self.deliver_flags();
                 if let Some(allowance) = self.allowance(&time) {
-                    self.fire_timers(allowance);
+                    if let Some(fire_timers) = self.fire_timers
+                        && self.resources.queues.timers.next_deadline() != Instant::NEVER
+                    {
+                        fire_timers(self, allowance);
+                    }
                     self.run_tasks(allowance);
                 }
             }
@@ -143,8 +167,7 @@ where
         }
         self.flush(&mut time);
         self.measure(&time);
-        self.check_shutdown();
-        self.end_turn(&time);
+        time
     }
 
     /// What remains to do. If nothing, the loop counts as asleep from here to its next select, so
@@ -154,7 +177,7 @@ where
         if self.is_terminated() {
             return Turn::TERMINATED;
         }
-        let platform = self.resources.selector.deadline().unwrap_or(Instant::NEVER);
+        let platform = self.resources.core.platform.deadline().unwrap_or(Instant::NEVER);
         let deadline = self.next_deadline().min(platform);
         if self.is_idle(deadline) && self.try_sleep() {
             Turn { work_remains: false, next_deadline: deadline, terminated: false }
@@ -167,20 +190,21 @@ where
         self.start_error.map_or(Ok(self.ending.report), Err)
     }
 
+    #[inline(always)]
     fn start(&mut self) {
-        self.now = self.resources.selector.now();
+        if self.resources.core.control.state != LoopState::NotStarted {
+            return;
+        }
+        self.now = self.resources.core.platform.now();
         self.last_work = self.now;
         self.ending.last_task = self.now;
         self.advance(LoopState::Running);
         self.start_error = self.client.start(&mut self.resources).err();
         self.read_clock();
-        if self.start_error.is_some() {
-            self.end_at_once();
-        }
     }
 
     fn advance(&mut self, state: LoopState) {
-        self.resources.agenda.control.state = state;
+        self.resources.core.control.state = state;
         let inbox = &*self.resources.inbox;
         inbox.lock(|_| inbox.signals().advance(state));
         inbox.notify();
@@ -189,7 +213,7 @@ where
     /// Comes before the ready keys, so that a handler knows why its connections fail.
     #[cfg(feature = "network-status")]
     fn report_network_status(&mut self) {
-        if let Some(status) = self.resources.agenda.control.network.take_untold() {
+        if let Some(status) = self.resources.core.control.network.take_untold() {
             self.client.network(&mut self.resources, status);
         }
     }
@@ -199,15 +223,15 @@ where
         if !time.found_ready_keys() {
             return;
         }
-        for position in 0..self.resources.keys.listed_len() {
-            if let Some((id, ready)) = self.resources.keys.take_listed(position) {
+        for position in 0..self.resources.core.keys.listed_len() {
+            if let Some((id, ready)) = self.resources.core.keys.take_listed(position) {
                 self.client.serve(&mut self.resources, id, ready);
             }
         }
-        self.resources.keys.clear_listed();
+        self.resources.core.keys.clear_listed();
         // Replies would wait for the flush, and so for all the time that tasks have just earned.
         // Their clients could be sending the next requests meanwhile.
-        let tasks_wait = || self.resources.agenda.queues.tasks_held() > 0;
+        let tasks_wait = || self.resources.queues.tasks_held() > 0;
         if SENDS_LEAVE_AT_ONCE && self.has_task_backlog && tasks_wait() {
             self.client.send_early(&mut self.resources);
         }
@@ -215,30 +239,28 @@ where
 
     #[inline]
     fn flush(&mut self, time: &mut TurnTime) {
-        let is_due = self.client.next_deadline().unless_never().is_some_and(|due| due <= self.now);
-        if is_due {
-            self.client.flush(&mut self.resources, self.now);
-        }
-        self.end_io_time(time, is_due);
+        let is_due = C::next_deadline(&self.resources.core) <= self.now;
+        let reading = if is_due { self.client.flush(&mut self.resources, self.now) } else { None };
+        self.end_io_time(time, is_due, reading);
     }
 
     #[inline]
     fn measure(&mut self, time: &TurnTime) {
-        let metrics = &mut self.resources.agenda.control.metrics;
+        let metrics = &mut self.resources.core.control.metrics;
         metrics.turns += 1;
         metrics.note_busy(time.io, time.tasks);
-        self.resources.agenda.note_tasks_held();
+        self.resources.note_tasks_held();
     }
 
     /// Shows other threads the metrics.
     #[inline]
     fn publish(&mut self) {
-        let Resources { agenda, inbox, .. } = &mut self.resources;
+        let Resources { queues, inbox, core } = &mut self.resources;
         inbox.publish(|| {
-            agenda.control.metrics.io_ratio = agenda.control.budget.ratio().percent();
-            agenda.note_tasks_held();
-            self.client.measure(&mut agenda.control.metrics);
-            &agenda.control.metrics
+            core.control.metrics.io_ratio = core.control.budget.ratio().percent();
+            core.control.metrics.note_held(queues.tasks_held());
+            C::measure(core);
+            &core.control.metrics
         });
     }
 
@@ -256,17 +278,18 @@ where
     }
 
     /// When a turn is next needed: `Instant::ZERO` if work is waiting.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn next_deadline(&self) -> Instant {
-        let agenda = &self.resources.agenda;
         let has_work = !self.pending.is_empty()
-            || (used::TASKS.is_set() && agenda.queues.tasks_held() > 0)
-            || (used::SHUTDOWN.is_set() && agenda.control.request.is_some())
-            || agenda.control.state == LoopState::NotStarted;
+            || self.resources.queues.tasks_held() > 0
+            || self.resources.core.control.request.is_some()
+            || self.resources.core.control.state == LoopState::NotStarted;
         if has_work {
             return Instant::ZERO;
         }
         let own = self.ending.next_check().min(self.spin_guard.retry_at());
-        own.min(agenda.queues.timers.next_deadline()).min(self.client.next_deadline())
+        own.min(self.resources.queues.timers.next_deadline())
+            .min(C::next_deadline(&self.resources.core))
     }
 
     #[inline]

@@ -8,12 +8,10 @@ use crate::base::id::Key;
 use crate::base::log::log;
 use crate::base::part::PartPath;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::Pending;
 use crate::reactor::client::Client;
 use crate::reactor::keys::Interest;
-use crate::reactor::registry::Registry;
 use crate::reactor::selector::{Selected, Selection, Selector, Wait};
 use crate::reactor::supervisor::Supervisor;
 use core::mem;
@@ -42,7 +40,7 @@ impl Default for SpinGuard {
 impl SpinGuard {
     #[inline]
     pub fn retry_at(&self) -> Instant {
-        if used::SELECTOR_FAULTS.is_set() { self.retry_at } else { Instant::NEVER }
+        self.retry_at
     }
 }
 
@@ -55,15 +53,15 @@ where
     /// Lists the keys that are ready, and takes what the inbox has announced.
     #[inline]
     pub(super) fn select(&mut self, longest_wait: Nanos) -> TurnTime {
-        let flush_was_waiting = self.client.next_deadline() == Instant::ZERO;
-        let previous_reading = self.now;
-        let mut deadline = self.next_deadline();
+        let (mut deadline, previous_reading) = (self.next_deadline(), self.now);
+        let flush_was_waiting =
+            deadline == Instant::ZERO && C::next_deadline(&self.resources.core) == Instant::ZERO;
         // A loop that is already marked asleep has been woken if anything was sent since.
         let blocks = longest_wait != Nanos::ZERO
             && self.is_idle(deadline)
             && (self.asleep || self.try_sleep());
         if !blocks || longest_wait != Nanos::FOREVER {
-            self.now = self.resources.selector.now();
+            self.now = self.resources.core.platform.now();
             deadline = deadline.min(self.now.after(longest_wait));
         }
         let wait = match deadline.unless_never() {
@@ -78,15 +76,14 @@ where
         self.pending.insert(arrived);
         // A poll that found a key is I/O time, so the reading before it stays the latest.
         if blocks || !io_is_ready {
-            self.now = self.resources.selector.now();
+            self.now = self.resources.core.platform.now();
         }
-        self.resources.agenda.queues.timers.begin_turn(self.now);
+        self.resources.queues.timers.begin_turn(self.now);
         if mem::take(&mut self.asleep) {
-            self.resources.agenda.control.metrics.wake_ups +=
-                u64::from(arrived.has(Pending::URGENT));
+            self.resources.core.control.metrics.wake_ups += u64::from(arrived.has(Pending::URGENT));
             // A loop that had time to sleep is not saturated, so tasks owe I/O nothing.
             if !io_is_ready || self.now.since(previous_reading) >= SHORTEST_SLEEP {
-                self.resources.agenda.control.budget.forgive();
+                self.resources.core.control.budget.forgive();
             }
         }
 
@@ -109,10 +106,10 @@ where
     fn wait(&mut self, wait: Wait, deadline: Instant) -> (Result<Selected, Error>, bool) {
         let resources = &mut self.resources;
         if self.spin_guard.retry_at() != Instant::NEVER {
-            let now = resources.selector.now();
+            let now = resources.core.platform.now();
             if now < self.spin_guard.retry_at {
                 if wait != Wait::Poll {
-                    resources.selector.pause(deadline.min(now.after(INBOX_POLL_PERIOD)));
+                    resources.core.platform.pause(deadline.min(now.after(INBOX_POLL_PERIOD)));
                 }
                 return (Ok(Selected::Interrupted), false);
             }
@@ -121,15 +118,15 @@ where
         let signals = resources.inbox.signals();
         let mut selection = Selection {
             wait,
-            keys: &mut resources.keys,
+            keys: &mut resources.core.keys,
             signals,
             found: false,
             #[cfg(feature = "network-status")]
             network: None,
         };
-        let result = resources.selector.select(&mut selection);
+        let result = resources.core.platform.select(&mut selection);
         #[cfg(feature = "network-status")]
-        resources.agenda.control.network.note(selection.network);
+        resources.core.control.network.note(selection.network);
         (result, selection.found)
     }
 
@@ -144,11 +141,10 @@ where
 
     #[cold]
     fn recover(&mut self, cause: Option<Error>) {
-        used::SELECTOR_FAULTS.set();
-        let rebuilt = self.resources.selector.rebuild();
+        let rebuilt = self.resources.core.platform.rebuild();
         if rebuilt.is_ok() {
             log!(warn, "rebuilt the selector");
-            let metrics = &mut self.resources.agenda.control.metrics;
+            let metrics = &mut self.resources.core.control.metrics;
             metrics.rebuilds = metrics.rebuilds.wrapping_add(1);
             self.watch_everything_again();
         }
@@ -164,21 +160,19 @@ where
 
     /// The first pass runs no callback, since until it ends the table and the selector disagree.
     fn watch_everything_again(&mut self) {
-        let mut registry =
-            Registry { keys: &mut self.resources.keys, selector: &mut self.resources.selector };
-        for index in 0..registry.keys.ids.reach() {
-            let interest = mem::take(&mut registry.keys.mark(index).interest);
-            if registry.set_interest(index, interest).is_err() {
-                registry.keys.note_lost(Key(index));
+        let core = &mut self.resources.core;
+        for key in (0..core.keys.ids.reach()).map(Key) {
+            let interest = mem::take(&mut core.keys.mark(key.0).interest);
+            if core.set_interest(key, interest).is_err() {
+                core.keys.note_lost(key);
             }
         }
-        for index in 0..self.resources.keys.ids.reach() {
-            let mut registry =
-                Registry { keys: &mut self.resources.keys, selector: &mut self.resources.selector };
-            let lost = registry.keys.take_lost(Key(index));
-            if let Some(id) = registry.keys.ids.at(index).filter(|_| lost) {
+        for key in (0..core.keys.ids.reach()).map(Key) {
+            let core = &mut self.resources.core;
+            let lost = core.keys.take_lost(key);
+            if let Some(id) = core.keys.ids.at(key.0).filter(|_| lost) {
                 // There is no room to keep a cause for every key, so ask for it again.
-                let cause = registry.set_interest(index, Interest::BOTH).err();
+                let cause = core.set_interest(key, Interest::BOTH).err();
                 self.client.lose(&mut self.resources, id, cause.unwrap_or(Error::Exhausted));
             }
         }

@@ -6,21 +6,23 @@ use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
 use crate::base::log::log;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::queue::Shutdown;
 use crate::inbox::signals::{LoopState, Pending};
-use crate::reactor::client::{Client, QUIET_LOOK, Report, Resources};
+use crate::reactor::client::{Client, Report, Resources};
+use crate::reactor::core::Core;
 use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
+
+/// How often a shutdown that is past its time, and waits only for output, looks whether any is left.
+const SENDING_LOOK: Nanos = Nanos::millis(50);
 
 pub(super) struct Ending {
     quiet_period: Nanos,
     deadline: Instant,
     /// A deadline that counts only once no output waits.
     deadline_unless_sending: Instant,
-    next_quiet_look: Instant,
     pub last_task: Instant,
     /// When the shutdown can next end with nothing else happening.
     next_check: Instant,
@@ -33,7 +35,6 @@ impl Default for Ending {
             quiet_period: Nanos::FOREVER,
             deadline: Instant::NEVER,
             deadline_unless_sending: Instant::NEVER,
-            next_quiet_look: Instant::ZERO,
             last_task: Instant::ZERO,
             next_check: Instant::NEVER,
             report: Report::default(),
@@ -44,7 +45,7 @@ impl Default for Ending {
 impl Ending {
     #[inline]
     pub fn next_check(&self) -> Instant {
-        if used::SHUTDOWN.is_set() { self.next_check } else { Instant::NEVER }
+        self.next_check
     }
 
     /// Takes a request into account. Returns whether it brings the end nearer.
@@ -67,31 +68,40 @@ where
 {
     #[inline]
     pub(super) fn check_shutdown(&mut self) {
-        let agenda = &self.resources.agenda;
-        let is_asked = self.pending.has(Pending::SHUTDOWN) || agenda.control.request.is_some();
-        if (is_asked || agenda.control.state == LoopState::ShuttingDown) && used::SHUTDOWN.is_set()
-        {
+        let is_asked =
+            self.pending.has(Pending::SHUTDOWN) || self.resources.core.control.request.is_some();
+        if is_asked || self.resources.core.control.state == LoopState::ShuttingDown {
             self.continue_shutdown();
         }
+    }
+
+    #[inline]
+    pub(super) fn is_asked_to_end(&mut self) -> bool {
+        let Resources { core, inbox, .. } = &self.resources;
+        let is_asked =
+            core.control.request.is_some() || inbox.signals().state() >= LoopState::ShuttingDown;
+        // A permit that is dropped announces the same, in case a shutdown waits for it.
+        self.pending.remove(Pending::SHUTDOWN);
+        if is_asked {
+            self.pending.insert(Pending::SHUTDOWN);
+        }
+        is_asked
     }
 
     #[cold]
     fn continue_shutdown(&mut self) {
         self.pending.remove(Pending::SHUTDOWN);
         self.report_failed_jobs();
-        let Resources { agenda, inbox, .. } = &mut self.resources;
+        let Resources { core: Core { control, .. }, inbox, .. } = &mut self.resources;
         let (sent, tasks_in_inbox, jobs) = inbox.lock(|queue| {
-            queue.measure(&mut agenda.control.metrics);
+            queue.measure(&mut control.metrics);
             (queue.request.take(), queue.held(), queue.reserved)
         });
-        if let Some(request) = sent {
-            request.merge_into(&mut agenda.control.request);
+        for request in [sent, inbox.signalled_shutdown()].into_iter().flatten() {
+            request.merge_into(&mut control.request);
         }
-        if let Some(request) = inbox.signalled_shutdown() {
-            request.merge_into(&mut agenda.control.request);
-        }
-        let state = agenda.control.state;
-        if let Some(request) = agenda.control.request.take() {
+        let state = control.state;
+        if let Some(request) = control.request.take() {
             let hastens = self.ending.hasten(request, self.now);
             if hastens || state == LoopState::Running {
                 inbox.shutting_down(request);
@@ -138,23 +148,19 @@ where
     #[inline]
     fn end_if_done(&mut self, tasks_in_inbox: usize, jobs: usize) {
         let ending = &mut self.ending;
-        if tasks_in_inbox + self.resources.agenda.queues.tasks_held() > 0 {
+        if tasks_in_inbox + self.resources.queues.tasks_held() > 0 {
             ending.last_task = self.now;
         }
-        let has_connections = self.client.has_connections();
-        if has_connections && self.now >= ending.next_quiet_look {
-            ending.next_quiet_look = self.now.after(QUIET_LOOK);
-            self.client.close_quiet(&mut self.resources, jobs > 0);
-        }
+        let has_connections = C::continue_shutdown(&mut self.resources.core, jobs > 0, self.now);
         if self.now >= ending.deadline_unless_sending && self.client.is_sending(&mut self.resources)
         {
-            ending.deadline_unless_sending = self.now.after(QUIET_LOOK);
+            ending.deadline_unless_sending = self.now.after(SENDING_LOOK);
         }
         let is_busy = has_connections || jobs > 0;
         let done_at =
             if is_busy { Instant::NEVER } else { ending.last_task.after(ending.quiet_period) };
         let end = done_at.min(ending.deadline).min(ending.deadline_unless_sending);
-        ending.next_check = if has_connections { end.min(ending.next_quiet_look) } else { end };
+        ending.next_check = end;
         if self.now >= end {
             ending.report.timed_out = self.now < done_at;
             self.terminate();
@@ -162,7 +168,7 @@ where
     }
 
     fn terminate(&mut self) {
-        self.resources.agenda.control.state = LoopState::Terminated;
+        self.resources.core.control.state = LoopState::Terminated;
         self.resources.inbox.lock(|queue| queue.closed = true);
         self.report_failed_jobs();
         self.pending.insert(Pending::FLAGS);
@@ -170,7 +176,7 @@ where
         self.deliver_flags();
         self.run_tasks(Allowance::UNLIMITED);
         self.run_tail_tasks();
-        self.resources.agenda.queues.timers.clear();
+        self.resources.queues.timers.clear();
         self.client.terminate(&mut self.resources, &mut self.ending.report);
         let Report { connections_cut, bytes_cut, .. } = self.ending.report;
         log!(

@@ -4,12 +4,11 @@ use super::Reactor;
 use super::time::TurnTime;
 use crate::base::part::PartPath;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::collections::ring::Ring;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::{Flag, Pending};
-use crate::reactor::agenda::{Agenda, Queues};
 use crate::reactor::client::{Client, Resources};
+use crate::reactor::queues::Queues;
 use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
@@ -62,29 +61,28 @@ where
     /// A timer that has come due since the last reading can wait a turn, unless the ratio is 100.
     #[inline]
     pub(super) fn may_have_task_work(&self) -> bool {
-        let agenda = &self.resources.agenda;
         !self.pending.is_empty()
-            || agenda.queues.tasks_held() > 0
-            || agenda.queues.timers.next_deadline() <= self.now
-            || agenda.control.budget.is_off()
+            || self.resources.queues.tasks_held() > 0
+            || self.resources.queues.timers.next_deadline() <= self.now
+            || self.resources.core.control.budget.is_off()
     }
 
     /// An interrupt that wakes the loop usually brings one task, and cares how soon that runs. With
     /// nothing to share the turn with, it needs no budget and no batch. Returns whether one ran.
     #[inline]
     pub(super) fn run_lone_task(&mut self, time: &TurnTime) -> bool {
-        if !time.woke_for_tasks_alone || !used::TASKS.is_set() {
+        if !time.woke_for_tasks_alone {
             return false;
         }
-        let Resources { agenda, inbox, .. } = &mut self.resources;
-        let metrics = &mut agenda.control.metrics;
+        let Resources { core, inbox, .. } = &mut self.resources;
+        let metrics = &mut core.control.metrics;
         let Some(task) = inbox.lock(|queue| queue.take_lone(metrics)) else { return false };
         inbox.notify();
         self.pending = Pending::NONE;
         self.run_stride(task, Source::Inbox, 1);
         self.read_clock();
         self.note_tasks_run(1);
-        let metrics = &mut self.resources.agenda.control.metrics;
+        let metrics = &mut self.resources.core.control.metrics;
         metrics.tasks_peak = metrics.tasks_peak.max(1);
         true
     }
@@ -92,15 +90,15 @@ where
     /// Fetches tasks from the inbox, and asks the budget. `None` while tasks are in debt to I/O.
     #[inline]
     pub(super) fn allowance(&mut self, time: &TurnTime) -> Option<Allowance> {
-        let counts_tasks = self.resources.agenda.control.budget.is_off();
+        let counts_tasks = self.resources.core.control.budget.is_off();
         if counts_tasks && self.resources.inbox.signals().has_urgent() {
             // At a ratio of 100 all that is queued runs, even if it came after the select.
             self.pending.insert(self.resources.inbox.signals().wake_up());
         }
-        let has_arrivals = self.pending.has(Pending::ANY_TASKS) && used::TASKS.is_set();
+        let has_arrivals = self.pending.has(Pending::ANY_TASKS);
         let left_in_inbox = if has_arrivals { self.fetch_from_inbox() } else { 0 };
-        self.resources.agenda.note_tasks_held();
-        let Agenda { queues, control } = &self.resources.agenda;
+        self.resources.note_tasks_held();
+        let (queues, control) = (&self.resources.queues, &self.resources.core.control);
         let start = time.tasks_began;
         let poll_time = start.since(time.last_turn_ended);
         let end = start.after(control.budget.allowance(time.has_io(), poll_time)?);
@@ -116,7 +114,7 @@ where
 
     #[inline]
     pub(super) fn deliver_flags(&mut self) {
-        if self.pending.has(Pending::FLAGS) && used::FLAGS.is_set() {
+        if self.pending.has(Pending::FLAGS) {
             self.deliver_raised_flags();
         }
     }
@@ -147,11 +145,11 @@ where
     /// Fires at least one timer, if one is due.
     #[inline]
     pub(super) fn fire_timers(&mut self, Allowance { due_by, end, .. }: Allowance) {
-        while let Some(mut firing) = self.resources.agenda.queues.timers.take_due(due_by) {
-            self.resources.agenda.control.metrics.note_timer(self.now.since(firing.deadline));
+        while let Some(mut firing) = self.resources.queues.timers.take_due(due_by) {
+            self.resources.core.control.metrics.note_timer(self.now.since(firing.deadline));
             let succeeded = self.client.timer(&mut self.resources, firing.id, &mut firing.value);
             self.read_clock();
-            self.resources.agenda.queues.timers.finish(firing, self.now, succeeded);
+            self.resources.queues.timers.finish(firing, self.now, succeeded);
             self.last_work = self.now;
             if self.now > end {
                 break;
@@ -163,35 +161,30 @@ where
     /// neither starves the other.
     #[inline]
     pub(super) fn run_tasks(&mut self, Allowance { end, mut quota, .. }: Allowance) {
-        if !used::TASKS.is_set() {
-            return;
-        }
         let mut run_in_no_time = 0;
         loop {
-            if self.resources.agenda.queues.batch.len() == 0 && self.pending.has(Pending::ANY_TASKS)
-            {
+            if self.resources.queues.batch.len() == 0 && self.pending.has(Pending::ANY_TASKS) {
                 self.fetch_from_inbox();
             }
-            let agenda = &self.resources.agenda;
-            let has_local = agenda.queues.local.len().min(quota[0]) > 0;
-            let has_batch = agenda.queues.batch.len().min(quota[1]) > 0;
+            let has_local = self.resources.queues.local.len().min(quota[0]) > 0;
+            let has_batch = self.resources.queues.batch.len().min(quota[1]) > 0;
             if !has_local && !has_batch {
                 return;
             }
             let from_inbox = has_batch && (self.inbox_goes_next || !has_local);
             self.inbox_goes_next = !from_inbox;
-            let stride = if self.now < end { agenda.control.budget.stride() } else { 1 };
+            let stride =
+                if self.now < end { self.resources.core.control.budget.stride() } else { 1 };
             let left = &mut quota[usize::from(from_inbox)];
             let source = if from_inbox { Source::Inbox } else { Source::Local };
-            let Some(first) = source.queue(&mut self.resources.agenda.queues).pop() else { return };
+            let Some(first) = source.queue(&mut self.resources.queues).pop() else { return };
             let run = self.run_stride(first, source, (*left).min(stride as usize) as u32);
             *left -= run as usize;
 
             let time = self.read_clock();
             self.note_tasks_run(run as usize);
-            let agenda = &mut self.resources.agenda;
-            agenda.control.budget.adapt(run, time);
-            agenda.control.metrics.note_held(agenda.queues.tasks_held());
+            self.resources.core.control.budget.adapt(run, time);
+            self.resources.note_tasks_held();
             run_in_no_time = if time == Nanos::ZERO { run_in_no_time + run } else { 0 };
             let clock_stands = run_in_no_time >= MOST_TASKS_IN_NO_TIME && end != Instant::NEVER;
             if self.now >= end || clock_stands {
@@ -208,10 +201,10 @@ where
         let mut left = most;
         loop {
             // The count is where the task can reach it, since an executor's may stand for several.
-            self.resources.agenda.control.budget.left_in_stride = left - 1;
+            self.resources.core.control.budget.left_in_stride = left - 1;
             self.client.task(&mut self.resources, task);
-            left = self.resources.agenda.control.budget.left_in_stride;
-            let queue = source.queue(&mut self.resources.agenda.queues);
+            left = self.resources.core.control.budget.left_in_stride;
+            let queue = source.queue(&mut self.resources.queues);
             match (left > 0).then(|| queue.pop()).flatten() {
                 Some(next) => task = next,
                 None => return most - left,
@@ -223,20 +216,20 @@ where
     #[inline(always)]
     fn note_tasks_run(&mut self, count: usize) {
         (self.ending.last_task, self.last_work) = (self.now, self.now);
-        self.resources.agenda.control.metrics.tasks_run += count as u64;
+        self.resources.core.control.metrics.tasks_run += count as u64;
     }
 
     /// Moves a batch of tasks out of the inbox, and returns how many it has left there.
     fn fetch_from_inbox(&mut self) -> usize {
-        let (agenda, inbox) = (&mut self.resources.agenda, &*self.resources.inbox);
+        let Resources { queues, inbox, core } = &mut self.resources;
         let left = inbox.lock(|queue| {
-            queue.drain_into(&mut agenda.queues.batch);
-            agenda.control.metrics.tasks_held = agenda.queues.tasks_held();
-            queue.measure(&mut agenda.control.metrics);
+            queue.drain_into(&mut queues.batch);
+            core.control.metrics.tasks_held = queues.tasks_held();
+            queue.measure(&mut core.control.metrics);
             queue.held()
         });
         inbox.notify();
-        self.batch_was_large = agenda.queues.batch.len() >= LARGE_BATCH;
+        self.batch_was_large = queues.batch.len() >= LARGE_BATCH;
         self.pending.remove(Pending::ANY_TASKS);
         if left > 0 {
             self.pending.insert(Pending::TASKS);
@@ -246,10 +239,9 @@ where
 
     #[inline]
     pub(super) fn run_tail_tasks(&mut self) {
-        let tail = &mut self.resources.agenda.queues.tail;
+        let tail = &mut self.resources.queues.tail;
         let count = tail.len();
         if count > 0
-            && used::TAIL_TASKS.is_set()
             && let Some(first) = tail.pop()
         {
             self.run_stride(first, Source::Tail, count as u32);

@@ -10,7 +10,6 @@
 
 use super::Reactor;
 use crate::base::time::{Instant, Nanos};
-use crate::base::used;
 use crate::inbox::any::AnyInbox;
 use crate::reactor::client::Client;
 use crate::reactor::selector::Selector;
@@ -74,12 +73,12 @@ where
     /// and skipping the phase saves it a reading.
     #[inline]
     pub(super) fn begin_task_time(&mut self, time: &mut TurnTime) -> bool {
-        if !used::task_phase() || (time.ready_keys && !self.may_have_task_work()) {
+        if time.ready_keys && !self.may_have_task_work() {
             time.is_io_alone = time.ready_keys;
             return false;
         }
         if time.ready_keys {
-            time.io = self.end_io_span();
+            time.io = self.end_io_span(None);
         }
         time.tasks_began = self.now;
         true
@@ -89,41 +88,53 @@ where
     #[inline]
     pub(super) fn end_task_time(&mut self, time: &mut TurnTime) {
         time.tasks = self.now.since(time.tasks_began);
-        self.resources.agenda.control.budget.spend(time.tasks, time.has_io());
+        self.resources.core.control.budget.spend(time.tasks, time.has_io());
         // While tasks are in debt none runs, which tells nothing new about them.
         if SENDS_LEAVE_AT_ONCE && time.tasks != Nanos::ZERO {
-            let tasks_wait = self.resources.agenda.queues.tasks_held() > 0;
+            let tasks_wait = self.resources.queues.tasks_held() > 0;
             self.has_task_backlog = tasks_wait && time.tasks >= LONG_TASK_PHASE;
         }
     }
 
     #[inline]
-    pub(super) fn end_io_time(&mut self, time: &mut TurnTime, has_flushed: bool) {
+    pub(super) fn end_io_time(
+        &mut self,
+        time: &mut TurnTime,
+        has_flushed: bool,
+        reading: Option<Instant>,
+    ) {
         if has_flushed || time.is_io_alone {
-            time.io.0 += self.end_io_span().0;
+            time.io.0 += self.end_io_span(reading).0;
         }
-        if time.is_io_alone && used::task_phase() {
+        if time.is_io_alone {
             // Otherwise an hour of I/O with no tasks would earn them an hour with no I/O.
-            self.resources.agenda.control.budget.spend(Nanos::ZERO, true);
+            self.resources.core.control.budget.spend(Nanos::ZERO, true);
         }
     }
 
     /// Counts the time since the last reading as I/O, and returns it.
-    fn end_io_span(&mut self) -> Nanos {
-        let time = self.read_clock();
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn end_io_span(&mut self, fresh_reading: Option<Instant>) -> Nanos {
+        let time = match fresh_reading {
+            Some(now) => self.note_reading(now),
+            _ => self.read_clock(),
+        };
         self.last_work = self.now;
-        if used::task_phase() {
-            self.resources.agenda.control.budget.earn(time);
-        }
+        self.resources.core.control.budget.earn(time);
         time
     }
 
     /// Reads the clock while awake, and returns the time since the last reading.
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn read_clock(&mut self) -> Nanos {
-        let before = core::mem::replace(&mut self.now, self.resources.selector.now());
+        self.note_reading(self.resources.core.platform.now())
+    }
+
+    #[inline(always)]
+    fn note_reading(&mut self, now: Instant) -> Nanos {
+        let before = core::mem::replace(&mut self.now, now);
         let stretch = self.now.since(before);
-        self.resources.agenda.control.metrics.note_stretch(stretch, self.settings.long_stretch);
+        self.resources.core.control.metrics.note_stretch(stretch, self.settings.long_stretch);
         stretch
     }
 }

@@ -4,7 +4,7 @@ use super::script::Script;
 use super::stream::{Packet, Stream};
 use super::{Event, ListenerId, Owner, StreamId, World, covers, loopback_for, overlap};
 use crate::base::error::Error;
-use crate::channel::endpoint::Endpoint;
+use crate::connection::endpoint::Endpoint;
 use alloc::collections::VecDeque;
 use alloc::string::String;
 use core::mem::take;

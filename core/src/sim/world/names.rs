@@ -2,7 +2,7 @@
 
 use super::{Event, LookupId, World};
 use crate::base::error::Error;
-use crate::channel::dial::literal_address;
+use crate::connection::dial::literal_address;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::net::IpAddr;

@@ -3,7 +3,7 @@
 use super::{Event, LineId, PortId, World, copy_front};
 use crate::base::error::Error;
 use crate::base::time::Instant;
-use crate::channel::endpoint::SerialPort;
+use crate::connection::endpoint::SerialPort;
 use crate::reactor::keys::Ready;
 use alloc::collections::VecDeque;
 use alloc::string::String;

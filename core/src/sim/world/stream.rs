@@ -4,7 +4,7 @@ use super::script::Script;
 use super::{Event, StreamId, World, copy_front};
 use crate::base::error::Error;
 use crate::base::time::Instant;
-use crate::channel::transport::WriteRoom;
+use crate::buffering::WriteRoom;
 use crate::reactor::keys::Ready;
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
@@ -159,6 +159,10 @@ impl World {
             (stream.has_failed, stream.has_reset) = (true, true);
             self.enqueue(id.other(), Packet::Reset);
         }
+    }
+
+    pub fn bytes_under_way(&self, id: StreamId) -> usize {
+        self[id.other()].incoming
     }
 
     pub fn last_byte_arrives(&self, id: StreamId) -> Option<Instant> {

@@ -30,8 +30,10 @@ const CONFIG: Config =
     Config::new().timeouts(Timeouts::new().idle(Idle::All, Duration::from_secs(60)));
 
 static INBOX: Inbox<Task, 1> = Inbox::new();
-/// The executor's one task and one timer; a key for each client and the listener; 2 KiB of buffers.
-static STORAGE: ConstStaticCell<Storage<Executor, 1, 1, { CLIENTS + 1 }, 2048>> =
+/// The executor needs one task and one timer.
+static STORAGE: ConstStaticCell<
+    Storage![Executor, tasks: 1, timers: 1, listeners: 1, connections: CLIENTS],
+> =
     ConstStaticCell::new(Storage::new());
 /// A future of 640 bytes and a socket, for each client and the listener.
 static FUTURES: ConstStaticCell<FutureStorage<{ CLIENTS + 1 }, 640, { CLIENTS + 1 }>> =
@@ -77,7 +79,7 @@ fn run() -> Result<(), Error> {
     })?;
     let mut event_loop = EventLoop::new(executor, platform, &INBOX, STORAGE.take(), &CONFIG)
         .expect("the storage suits the configuration");
-    event_loop.run().map(drop)
+    event_loop.run_until_shutdown()
 }
 
 async fn accept(runtime: Runtime) -> Result<(), Error> {

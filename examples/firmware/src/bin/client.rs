@@ -21,8 +21,7 @@ const OPTIONS: Options = Options::new().keep_alive(Duration::from_secs(2));
 const RANDOM_SEED: u64 = 1;
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-/// One timer and one connection, and no listener.
-static STORAGE: ConstStaticCell<Storage<Client, 0, 1, 1, 2048, 0>> =
+static STORAGE: ConstStaticCell<Storage![Client, timers: 1, connections: 1, buffer_bytes: 1024]> =
     ConstStaticCell::new(Storage::new());
 /// Two TCP sockets, since the last may still be closing. DHCP and DNS make four in all.
 static SOCKETS: ConstStaticCell<Sockets<2, 1024, 1024, 0, 4>> =

@@ -28,8 +28,7 @@ const CONFIG: Config =
     Config::new().timeouts(Timeouts::new().idle(Idle::All, Duration::from_secs(60)));
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-/// No tasks or timers; a key for each client and the listener; 2 KiB of buffers.
-static STORAGE: ConstStaticCell<Storage<Echo, 0, 0, { CLIENTS + 1 }, 2048>> =
+static STORAGE: ConstStaticCell<Storage![Echo, listeners: 1, connections: CLIENTS, buffer_bytes: 1024]> =
     ConstStaticCell::new(Storage::new());
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 2048, 2048>> =
     ConstStaticCell::new(Sockets::new());
@@ -66,5 +65,5 @@ fn serve() -> Result<(), Error> {
         .expect("the storage suits the configuration");
     let listener = event_loop.context().listen((Ipv4Addr::UNSPECIFIED, PORT))?;
     board::info!("ready on port {}, as {}", PORT, listener);
-    event_loop.run().map(drop)
+    event_loop.run_until_shutdown()
 }

@@ -8,7 +8,7 @@ mod gateway;
 
 use board::port::Mps2;
 use board::{ExitCode, entry, exit};
-use gateway::{ADDRESS, BYTES, CONFIG, KEYS, LISTENER, SETTINGS, TABLES, TCP_SOCKETS};
+use gateway::{ADDRESS, BYTES, CONFIG, CONNECTIONS, LISTENER, SETTINGS, TABLES, TCP_SOCKETS};
 use ioratio_core::bare_metal::{BareMetal, Network, Sockets};
 use ioratio_core::{Error, EventLoop, Inbox, Storage};
 use ioratio_gateway::Gateway;
@@ -18,8 +18,10 @@ use static_cell::ConstStaticCell;
 const RANDOM_SEED: u64 = 1;
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-/// No tasks, one timer, one listener, and timeouts of two kinds: the clients' and the port's.
-static STORAGE: ConstStaticCell<Storage<Gateway, 0, 1, KEYS, BYTES, 1, 2>> =
+/// The clients and the port have timeouts of their own.
+static STORAGE: ConstStaticCell<
+    Storage![Gateway, timers: 1, listeners: 1, connections: CONNECTIONS, buffer_bytes: BYTES, timeout_profiles: 2],
+> =
     ConstStaticCell::new(Storage::new());
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 512, 512>> =
     ConstStaticCell::new(Sockets::new());
@@ -47,5 +49,5 @@ fn serve() -> Result<(), Error> {
         .expect("the storage suits the configuration");
     event_loop.context().listen_with(ADDRESS, &LISTENER)?;
     board::info!("ready on port {}", ADDRESS.port());
-    event_loop.run().map(drop)
+    event_loop.run_until_shutdown()
 }

@@ -11,7 +11,7 @@ mod uplink;
 use ioratio_core::futures::FutureStorage;
 use static_cell::ConstStaticCell;
 
-static FUTURES: ConstStaticCell<FutureStorage<1, 8192, 2>> =
+static FUTURES: ConstStaticCell<FutureStorage<1, 8192, { uplink::KEYS }>> =
     ConstStaticCell::new(FutureStorage::new());
 
 #[board::entry]

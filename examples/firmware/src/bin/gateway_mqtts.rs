@@ -15,7 +15,7 @@ use ioratio_firmware_tls::{Buffers, Client, Stream};
 use ioratio_gateway::uplink::{Connect, Tcp};
 use static_cell::ConstStaticCell;
 
-static FUTURES: ConstStaticCell<FutureStorage<1, 14336, 2>> =
+static FUTURES: ConstStaticCell<FutureStorage<1, 14336, { uplink::KEYS }>> =
     ConstStaticCell::new(FutureStorage::new());
 static BUFFERS: ConstStaticCell<Buffers> = ConstStaticCell::new(Buffers::EMPTY);
 

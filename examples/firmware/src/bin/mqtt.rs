@@ -22,14 +22,14 @@ const RANDOM_SEED: u64 = 1;
 const WAKE: Flag = Flag::new(0).unwrap();
 
 static INBOX: Inbox<Task, 1> = Inbox::new();
-/// The executor's one task and one timer; one connection, and one that is still closing.
-static STORAGE: ConstStaticCell<Storage<Executor, 1, 1, 2, 2048>> =
+/// The executor needs one task and one timer. A future reads into its own buffer.
+static STORAGE: ConstStaticCell<Storage![Executor, tasks: 1, timers: 1, connections: 1]> =
     ConstStaticCell::new(Storage::new());
 /// One future, which holds minimq's session and its buffers, and one socket.
 static FUTURES: ConstStaticCell<FutureStorage<1, 4096, 1>> =
     ConstStaticCell::new(FutureStorage::new());
-/// Two TCP sockets, since the last may still be closing. DHCP and DNS make four in all.
-static SOCKETS: ConstStaticCell<Sockets<2, 2048, 2048, 0, 4>> =
+/// One TCP socket. DHCP and DNS make three in all.
+static SOCKETS: ConstStaticCell<Sockets<1, 2048, 2048, 0, 3>> =
     ConstStaticCell::new(Sockets::new());
 static LOOKUPS: ConstStaticCell<Lookups> = ConstStaticCell::new(Lookups::new());
 static FRAMES: ConstStaticCell<Buffers> = ConstStaticCell::new(Buffers::EMPTY);
@@ -71,7 +71,7 @@ fn run() -> Result<(), Error> {
     executor.runtime().spawn(stay_connected(executor.runtime(), broker))?;
     let mut event_loop = EventLoop::new(executor, platform, &INBOX, STORAGE.take(), &Config::new())
         .expect("the storage suits the configuration");
-    event_loop.run().map(drop)
+    event_loop.run_until_shutdown()
 }
 
 async fn stay_connected(runtime: Runtime, broker: Endpoint<'static>) {

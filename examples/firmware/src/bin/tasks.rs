@@ -49,8 +49,7 @@ impl Handler for Meter {
 }
 
 static INBOX: Inbox<Sample, 8> = Inbox::new();
-/// No tasks of the loop's own, and one timer.
-static STORAGE: ConstStaticCell<Storage<Meter, 0, 1>> = ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<Storage![Meter, timers: 1]> = ConstStaticCell::new(Storage::new());
 
 #[interrupt]
 fn TICKER() {
@@ -71,5 +70,5 @@ fn main() -> ! {
     let mut event_loop =
         EventLoop::without_channels(meter, platform, &INBOX, STORAGE.take(), &config)
             .expect("the default configuration is valid");
-    exit(if event_loop.run().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    exit(if event_loop.run_until_shutdown().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

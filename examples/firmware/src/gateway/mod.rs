@@ -8,7 +8,7 @@ use board::ethernet::{self, Buffers, Ethernet};
 use board::port::{self, UART_NAME};
 use board::{alarm, direction, interrupt, uart};
 use critical_section::Mutex;
-use ioratio_core::bare_metal::{Devices, Readiness, Rs485};
+use ioratio_core::bare_metal::{Driver, Readiness, Rs485};
 use ioratio_core::{Config, Idle, Instant, Options, Ready, SerialPort, Timeouts};
 use ioratio_gateway::{BUFFER_LIMIT, Event, LogFilter, Observer, Settings, Tables};
 use static_cell::ConstStaticCell;
@@ -17,10 +17,10 @@ pub const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::UNSPE
 pub const CLIENTS: usize = 4;
 /// Two more than the clients, for those that wait to be accepted or are still closing.
 pub const TCP_SOCKETS: usize = CLIENTS + 2;
-/// The clients, the serial port and the listener.
-pub const KEYS: usize = CLIENTS + 2;
-/// Both limits for the clients and the port, and as much again to read into and keep the books.
-pub const BYTES: usize = (CLIENTS + 2) * 2 * BUFFER_LIMIT;
+/// The clients and the serial port.
+pub const CONNECTIONS: usize = CLIENTS + 1;
+/// The port's two rings, and one limit to lend to the handler.
+pub const BYTES: usize = 3 * BUFFER_LIMIT;
 /// The limit keeps keys free for opening the port again, and for the uplink.
 pub const LISTENER: Options = Options::new().max_connections(CLIENTS);
 pub const SETTINGS: Settings = Settings::new(SerialPort::new(UART_NAME, 19_200));
@@ -61,7 +61,7 @@ pub fn ethernet() -> Ethernet {
     Ethernet::new(FRAMES.take())
 }
 
-pub fn bus() -> impl Devices {
+pub fn bus() -> impl Driver {
     Rs485::new(port::serial(&UART_READY), direction::set)
 }
 

@@ -15,7 +15,7 @@ use ioratio_core::{
 };
 use ioratio_firmware_tls::rand_core::RngCore;
 use ioratio_gateway::uplink::{Connect, Poll, Settings, State, Tcp, Uplink};
-use ioratio_gateway::{BUFFER_LIMIT, Gateway, Request};
+use ioratio_gateway::{Gateway, Request};
 use static_cell::ConstStaticCell;
 
 use crate::gateway::{self, ADDRESS, CONFIG, LISTENER, SETTINGS, TABLES};
@@ -24,8 +24,9 @@ const MOST_POLLS: usize = 16;
 /// A poll takes a word. A reading takes 5, and one for each register or 16 bits of the longest poll.
 const QUEUE_WORDS: usize = 2048;
 /// One for the broker, and one for a connection to it that is still closing.
-const KEYS: usize = gateway::KEYS + 2;
-const BYTES: usize = gateway::BYTES + 2 * BUFFER_LIMIT;
+const CONNECTIONS: usize = gateway::CONNECTIONS + 2;
+/// Its connections and its listener.
+pub const KEYS: usize = CONNECTIONS + 1;
 const TCP_SOCKETS: usize = gateway::TCP_SOCKETS + 1;
 const WAKE: Flag = Flag::new(0).unwrap();
 
@@ -34,7 +35,12 @@ type Parts = (Executor, Gateway<'static, Request>, Announcer);
 
 static INBOX: Inbox<<Parts as Handler>::Task, 1> = Inbox::new();
 /// Tasks for a request and for the executor, and a timer each for the executor and the gateway.
-static STORAGE: ConstStaticCell<Storage<Parts, 2, 2, KEYS, BYTES, 1, 2>> =
+static STORAGE: ConstStaticCell<
+    Storage![
+        Parts, tasks: 2, timers: 2, listeners: 1, connections: CONNECTIONS,
+        buffer_bytes: gateway::BYTES, timeout_profiles: 2,
+    ],
+> =
     ConstStaticCell::new(Storage::new());
 /// DHCP and DNS each take a socket.
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 512, 512, 1, { TCP_SOCKETS + 2 }>> =
@@ -46,7 +52,7 @@ static STATE: State = State::new();
 
 /// Runs for ever. `wrap` is given the plain connection to the broker, and may put TLS over it.
 pub fn serve<C: Connect + 'static, const FUTURE_BYTES: usize>(
-    futures: &'static mut FutureStorage<1, FUTURE_BYTES, 2>,
+    futures: &'static mut FutureStorage<1, FUTURE_BYTES, KEYS>,
     wrap: impl FnOnce(Tcp<'static>) -> C,
 ) -> ! {
     let board = Mps2::start();
@@ -99,7 +105,7 @@ fn run(board: Mps2, executor: Executor) -> Result<(), Error> {
     let mut event_loop = EventLoop::new(parts, platform, &INBOX, STORAGE.take(), &CONFIG)
         .expect("the storage suits the configuration");
     event_loop.context().part::<1, _>(|cx| cx.listen_with(ADDRESS, &LISTENER))?;
-    event_loop.run().map(drop)
+    event_loop.run_until_shutdown()
 }
 
 /// Says when clients can reach the gateway.

@@ -52,7 +52,7 @@ pub(crate) enum OnSignal {
 #[cfg(feature = "signals")]
 pub(crate) fn hook_signal(
     signal: std::ffi::c_int,
-    inbox: std::sync::Arc<impl ioratio_core::seam::InboxExt + Send + Sync + 'static>,
+    inbox: std::sync::Arc<impl ioratio_core::port::InboxExt + Send + Sync + 'static>,
     action: OnSignal,
 ) -> io::Result<signal_hook::SigId> {
     let handler = move || match &action {
@@ -130,6 +130,20 @@ pub(super) fn send_memory(socket: &Socket) -> io::Result<SendMemory> {
         queued: word(libc::SK_MEMINFO_WMEM_QUEUED),
         allocated: word(libc::SK_MEMINFO_WMEM_ALLOC),
     })
+}
+
+/// Has a socket's send buffer hold `bytes`, unless its owner has set its size. Setting one stops the
+/// kernel's own tuning, and only from Linux 5.14 on can that be seen and undone.
+#[cfg(target_os = "linux")]
+pub(super) fn widen_send_buffer(socket: &Socket, bytes: usize) -> io::Result<()> {
+    const SEND_BUFFER_IS_LOCKED: u32 = 1;
+
+    let [locks] = option_words(socket, libc::SOL_SOCKET, libc::SO_BUF_LOCK)?;
+    if locks & SEND_BUFFER_IS_LOCKED != 0 {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    socket.set_send_buffer_size(bytes)?;
+    set_option(socket, libc::SOL_SOCKET, libc::SO_BUF_LOCK, locks as _)
 }
 
 /// How long ago a TCP socket last sent data, and last received an acknowledgement.

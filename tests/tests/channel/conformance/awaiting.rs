@@ -26,7 +26,8 @@ pub struct Orders {
     is_paused: bool,
     ends_output: bool,
     closes: bool,
-    /// The loop has closed the connection, with this cause.
+    has_hung_up: bool,
+    /// The futures have let go of the connection, and it had closed with this cause.
     gone: Option<Option<Error>>,
     wakers: Vec<Waker>,
 }
@@ -56,6 +57,19 @@ impl Wrapper for Awaiting {
     fn on_accept(&mut self, cx: &mut Context<Executor>, new: Accepted) -> Result<State, Error> {
         self.shared.borrow_mut().accepted.insert(new.id(), new);
         self.executor.on_accept(cx, new)
+    }
+
+    fn on_hang_up(
+        &mut self,
+        cx: &mut Context<Executor>,
+        id: Id,
+        state: &mut State,
+    ) -> Result<(), Error> {
+        for end in self.shared.borrow_mut().probe.ends.iter_mut().filter(|it| it.id == Some(id)) {
+            end.orders.has_hung_up = true;
+            end.orders.wakers.drain(..).for_each(Waker::wake);
+        }
+        self.executor.on_hang_up(cx, id, state)
     }
 
     fn on_close(&mut self, cx: &mut Context<Executor>, id: Id, state: State, cause: Option<Error>) {
@@ -236,7 +250,7 @@ impl Place {
     }
 
     async fn write(self, mut output: WriteHalf) -> Option<Error> {
-        let is_over = |it: &Orders| it.ends_output || it.closes || it.gone.is_some();
+        let is_over = |it: &Orders| it.ends_output || it.closes || it.has_hung_up;
         loop {
             self.until(|it| !it.unsent.is_empty() || it.orders.wants_drain || is_over(&it.orders))
                 .await;

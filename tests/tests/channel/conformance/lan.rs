@@ -26,7 +26,7 @@ const FAULTS: Faults = Faults {
 };
 
 trait Hardware: 'static {
-    type Devices: ioratio_core::bare_metal::Devices;
+    type Devices: ioratio_core::bare_metal::Driver;
 
     fn plug_in(lan: &Lan) -> Self::Devices;
 }

@@ -4,9 +4,9 @@
 use super::probe::Probe;
 use super::rig::Platform;
 use super::subject::Subject;
-use ioratio_core::bare_metal::{BareMetal, Driver, RawSources};
-use ioratio_core::port::{Clock, Key, Medium, Open, Selection, SocketOptions, WriteRoom};
-use ioratio_core::{Capacity, Config, Context, Endpoint, Error, EventLoop, Inbox, Instant, Ready};
+use ioratio_core::bare_metal::{BareMetal, Behind, Condition, Driver, RawSources, Rings};
+use ioratio_core::port::{Clock, Key, Link, Medium, Open, Selection, Side, SocketOptions};
+use ioratio_core::{Capacity, Config, Context, Endpoint, Error, EventLoop, Inbox, Ready};
 use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
@@ -29,7 +29,6 @@ struct Socket {
     address: SocketAddr,
     input: VecDeque<u8>,
     output: VecDeque<u8>,
-    low_water: usize,
     has_ended_output: bool,
     error: Option<Error>,
 }
@@ -66,9 +65,7 @@ impl Modem {
         let answerer = listener.map_or(Owner::Nobody, |&(key, _)| Owner::Listener(key));
         for (owner, address) in [(Owner::Stream(key), own), (answerer, peer)] {
             let (input, output) = Default::default();
-            let (low_water, has_ended_output) = (1, false);
-            let socket =
-                Socket { owner, address, input, output, low_water, has_ended_output, error };
+            let socket = Socket { owner, address, input, output, has_ended_output: false, error };
             self.sockets.push(socket);
         }
         Medium::Socket
@@ -106,6 +103,10 @@ impl Modem {
 }
 
 impl Driver for Modem {
+    fn rings(&self) -> Rings {
+        Rings { input: BUFFER, output: BUFFER, borrowers: 0 }
+    }
+
     fn poll(&mut self, _: &impl Clock, selection: &mut Selection<'_>) {
         for from in 0..self.sockets.len() {
             let count = self.bytes_to_move(from);
@@ -115,16 +116,9 @@ impl Driver for Modem {
                 self.reset(from);
             }
         }
-        for (place, socket) in self.sockets.iter().enumerate() {
-            let has_input = socket.input.len() >= socket.low_water || self.has_input_ended(place);
-            let (key, ready) = match socket.owner {
-                Owner::Nobody => continue,
-                Owner::Listener(key) => (key, Ready::READ),
-                Owner::Stream(key) if socket.error.is_some() => (key, Ready::BOTH),
-                Owner::Stream(key) => (key, Ready::new(has_input, socket.output.len() < BUFFER)),
-            };
-            if ready != Ready::NONE {
-                selection.add(key, ready);
+        for socket in &self.sockets {
+            if let Owner::Listener(key) = socket.owner {
+                selection.add(key, Ready::READ);
             }
         }
     }
@@ -169,62 +163,42 @@ impl Driver for Modem {
     fn accept(&mut self, listener: Key, key: Key) -> Result<Option<SocketAddr>, Error> {
         let place = self.find(Owner::Listener(listener)).ok_or(Error::WouldBlock)?;
         self.sockets[place].owner = Owner::Stream(key);
-        self.peer_address(key).map(Some)
+        self.address(key, Side::Peer).map(Some)
     }
 
-    fn finish_connect(&mut self, key: Key) -> Result<(), Error> {
-        self.socket(key).error.map_or(Ok(()), Err)
+    fn condition(&mut self, key: Key) -> Condition {
+        let has_ended = self.has_input_ended(self.place(key));
+        let Socket { input, output, error, .. } = self.socket(key);
+        Condition {
+            link: error.map_or(Link::Open, Link::Failed),
+            input: input.len(),
+            behind: if has_ended && error.is_none() { Behind::End } else { Behind::More },
+            queued: output.len(),
+            room: BUFFER - output.len(),
+        }
     }
 
-    fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        let count = self.peek(key, buffer)?;
+    fn peek(&mut self, key: Key, buffer: &mut [u8]) {
+        buffer.copy_from_slice(&self.socket(key).input.make_contiguous()[..buffer.len()]);
+    }
+
+    fn consume(&mut self, key: Key, count: usize) {
         self.socket(key).input.drain(..count);
-        Ok(count)
     }
 
-    fn peek(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
-        let input = self.socket(key).input.make_contiguous();
-        let count = input.len().min(buffer.len());
-        buffer[..count].copy_from_slice(&input[..count]);
-        if count > 0 || self.has_peer_ended(key)? { Ok(count) } else { Err(Error::WouldBlock) }
+    fn write(&mut self, key: Key, bytes: &[u8]) {
+        self.socket(key).output.extend(bytes);
     }
 
-    fn write(&mut self, key: Key, bytes: &[u8], _: &impl Clock) -> Result<usize, Error> {
-        let socket = self.socket(key);
-        socket.error.map_or(Ok(()), Err)?;
-        let count = bytes.len().min(BUFFER - socket.output.len());
-        socket.output.extend(&bytes[..count]);
-        if count > 0 { Ok(count) } else { Err(Error::WouldBlock) }
-    }
-
-    fn end_output(&mut self, key: Key) -> Result<(), Error> {
+    fn end_output(&mut self, key: Key) {
         self.socket(key).has_ended_output = true;
-        Ok(())
     }
 
-    fn undelivered(&mut self, key: Key, clock: &impl Clock) -> Option<Instant> {
-        (!self.socket(key).output.is_empty()).then(|| clock.now() + Duration::from_millis(10))
-    }
-
-    fn set_low_water(&mut self, key: Key, bytes: usize) {
-        self.socket(key).low_water = bytes.min(BUFFER);
-    }
-
-    fn has_peer_ended(&mut self, key: Key) -> Result<bool, Error> {
-        self.socket(key).error.map_or(Ok(self.has_input_ended(self.place(key))), Err)
-    }
-
-    fn write_room(&mut self, key: Key) -> Option<WriteRoom> {
-        Some(WriteRoom::new(BUFFER - self.socket(key).output.len(), BUFFER))
-    }
-
-    fn local_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
+    fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
         let listener = self.listeners.iter().find(|it| it.0 == key).map(|it| it.1);
-        Ok(listener.unwrap_or_else(|| self.socket(key).address))
-    }
-
-    fn peer_address(&mut self, key: Key) -> Result<SocketAddr, Error> {
-        Ok(self.sockets[self.place(key) ^ 1].address)
+        Ok(listener.unwrap_or_else(|| {
+            self.sockets[self.place(key) ^ usize::from(side == Side::Peer)].address
+        }))
     }
 }
 

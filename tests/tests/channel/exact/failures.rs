@@ -145,10 +145,9 @@ fn a_write_that_fails_once_leaves_no_hole_in_the_stream() {
     stage.settle();
     stage.fail_next(Call::Write, Error::Exhausted);
     stage.context().write(id, &[b"lost"]).unwrap();
-    stage.turn(ms(0));
-    // One is queued, and the other is too large for that.
-    stage.context().write(id, &[b"behind the hole"]).unwrap();
+    // The first is too large to be queued, and so sends what is.
     stage.context().write_some(id, &[0; 2 * LIMIT]).unwrap();
+    stage.context().write(id, &[b"behind the hole"]).unwrap();
     stage.settle();
     assert_eq!(client.take(), b"sent");
 }
@@ -172,6 +171,7 @@ fn a_failed_write_closes_as_soon_as_the_input_is_delivered_though_reading_still_
     client.send(&[5; 20 * LIMIT]);
     let mut seen = stage.seen(id);
     assert_eq!(seen.pop(), Some(Seen::Close(Some(Error::Exhausted))));
+    seen.retain(|it| *it != Seen::Writable(false));
     assert_eq!(seen, vec![read(&[5; LIMIT]); 20]);
 }
 

@@ -115,17 +115,17 @@ fn only_a_socket_file_that_nobody_listens_on_is_replaced() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_path_is_an_endpoint_even_if_it_is_not_text() {
+fn a_path_is_an_endpoint_if_it_is_text() {
     use std::os::unix::ffi::OsStringExt;
 
     let (mut event_loop, name) = (recording(&Builder::new()), SocketPath::new());
-    for ending in [&b""[..], b"\xff"] {
-        let path = std::ffi::OsString::from_vec([name.0.as_bytes(), ending].concat());
-        let path = std::path::PathBuf::from(path);
-        event_loop.context().listen(&path).unwrap();
-        event_loop.context().connect(path.as_path(), ()).unwrap();
-    }
-    turn_until(&mut event_loop, |it| it.accepted.len() == 2);
+    let [text, bytes] = [&b""[..], b"\xff"].map(|ending| {
+        std::path::PathBuf::from(std::ffi::OsString::from_vec([name.0.as_bytes(), ending].concat()))
+    });
+    assert_eq!(event_loop.context().listen(&bytes), Err(Error::InvalidArgument));
+    event_loop.context().listen(&text).unwrap();
+    event_loop.context().connect(text.as_path(), ()).unwrap();
+    turn_until(&mut event_loop, |it| it.accepted.len() == 1);
 }
 
 #[test]

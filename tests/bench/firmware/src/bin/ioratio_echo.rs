@@ -17,12 +17,11 @@ use ioratio_core::{Config, EventLoop, Inbox, Ready, Storage};
 use static_cell::ConstStaticCell;
 use workload::echo::{CHUNK_BYTES, PORT, RANDOM_SEED, RECEIVE_BYTES, SEND_BYTES, SOCKETS};
 
-/// The smallest pool that reads a chunk at a time, as the peers do.
-const POOL_BYTES: usize = 3 * CHUNK_BYTES;
+/// It reads a chunk at a time, as the peers do.
 const CONFIG: Config = Config::new().input_limit(CHUNK_BYTES).output_limit(CHUNK_BYTES);
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage<Echo, 0, 0, { SOCKETS + 1 }, POOL_BYTES>> =
+static STORAGE: ConstStaticCell<Storage![Echo, listeners: 1, connections: SOCKETS, buffer_bytes: CHUNK_BYTES]> =
     ConstStaticCell::new(Storage::new());
 static TCP: ConstStaticCell<Sockets<SOCKETS, RECEIVE_BYTES, SEND_BYTES>> =
     ConstStaticCell::new(Sockets::new());
@@ -57,7 +56,7 @@ fn build() -> EchoLoop {
 fn main() -> ! {
     let mut event_loop = build();
     if event_loop.context().listen((Ipv4Addr::UNSPECIFIED, PORT)).is_ok() {
-        let _ = event_loop.run();
+        let _ = event_loop.run_until_shutdown();
     }
     exit(ExitCode::FAILURE)
 }

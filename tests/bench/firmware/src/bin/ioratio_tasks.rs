@@ -48,7 +48,7 @@ impl Handler for Counter {
 }
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage<Counter, 0, 2>> = ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<Storage![Counter, timers: 2]> = ConstStaticCell::new(Storage::new());
 
 #[interrupt]
 fn ALARM() {
@@ -61,6 +61,6 @@ fn main() -> ! {
     let config = Config::new();
     let mut event_loop =
         EventLoop::without_channels(Counter, platform, &INBOX, STORAGE.take(), &config).unwrap();
-    let _ = event_loop.run();
+    let _ = event_loop.run_until_shutdown();
     exit(ExitCode::FAILURE)
 }

@@ -57,7 +57,7 @@ impl Handler for Relay {
 }
 
 static INBOX: Inbox<Step, 8> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage<Relay, 8, 0>> = ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<Storage![Relay, tasks: 8]> = ConstStaticCell::new(Storage::new());
 
 #[interrupt]
 fn TICKER() {
@@ -73,7 +73,7 @@ fn main() -> ! {
     let mut event_loop =
         EventLoop::without_channels(relay, platform, &INBOX, STORAGE.take(), &config).unwrap();
     if event_loop.context().submit(Step::First).is_ok() {
-        let _ = event_loop.run();
+        let _ = event_loop.run_until_shutdown();
     }
     exit(ExitCode::FAILURE)
 }

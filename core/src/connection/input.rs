@@ -1,0 +1,244 @@
+//! Input: offered to the handler or pulled by it, and the readers that wait for another's room.
+
+use super::Core;
+use super::event::Event;
+use super::memory::Memory;
+use super::phase::Manner;
+use super::record::{Delivery, InputState, Mark, Record};
+use super::step::{READS_A_TURN, Visit};
+use super::table::Table;
+use super::timeouts::Idle;
+use super::transport::{Ask, Input, Transport};
+use crate::base::error::Error;
+use crate::base::id::{Id, Key};
+use crate::collections::lists::Place;
+use core::ops::Range;
+
+/// # Offers
+impl<P: Transport> Core<P> {
+    /// Uses one of the visit's reads. `only_pulls` is a constant of the handler, by which firmware
+    /// does without the code for offers.
+    #[inline(always)]
+    pub fn next_input(
+        &mut self,
+        key: Key,
+        visit: &mut Visit,
+        only_pulls: bool,
+        memory: &mut Memory<'_>,
+    ) -> Option<Event> {
+        let event = self.fetch(key, visit, only_pulls, memory);
+        if event.is_none() && visit.ask.is_none() {
+            visit.reads_left = 0;
+        }
+        event
+    }
+
+    #[inline(always)]
+    fn fetch(
+        &mut self,
+        key: Key,
+        visit: &mut Visit,
+        only_pulls: bool,
+        memory: &mut Memory<'_>,
+    ) -> Option<Event> {
+        visit.reads_left -= 1;
+        let record = &mut self.table.records[key.index()];
+        let ask = match record.delivery {
+            _ if !record.is_listening() => return visit.ask.take().and(None),
+            Delivery::Pushed if !only_pulls => visit.ask.take()?,
+            Delivery::Owed if !only_pulls => Ask::Again,
+            _ => return visit.ask.take().and_then(|_| record.announce_readable()),
+        };
+        record.delivery = Delivery::Pushed;
+        let asks_again = (visit.reads_left > 0).then_some(Ask::Readable);
+        if P::has_datagrams() && record.is_datagrams() {
+            let event =
+                match self.platform.receive_from(key, memory.get(0..self.table.limits.input)) {
+                    Ok(received) => Event::Datagram(received),
+                    Err(Error::WouldBlock) => return None,
+                    Err(error) => Event::Fault(error),
+                };
+            record.note_traffic(Idle::Read);
+            visit.ask = asks_again;
+            return Some(event);
+        }
+        match self.platform.input(key, ask, memory) {
+            Input::Bytes { range, is_news, has_more } => {
+                if is_news {
+                    record.note_traffic(Idle::Read);
+                }
+                if has_more {
+                    visit.ask = asks_again;
+                }
+                self.table.turn.offered = Some(key);
+                Some(Event::Read(range))
+            }
+            Input::End(rest) => {
+                record.input = InputState::Ended;
+                #[cfg(feature = "std")]
+                if let Some(status) = self.platform.exit_status(key) {
+                    return Some(Event::Exit(status));
+                }
+                Some(Event::End(rest))
+            }
+            Input::Damaged => Some(Event::Fault(Error::DamagedInput)),
+            Input::Failed(cause) => {
+                record.phase.abort(cause);
+                None
+            }
+            Input::Nothing => None,
+        }
+    }
+
+    /// The handler has taken so many of the offered bytes. If it left some after a write to
+    /// `refused_by` was refused, the stream waits for that one's room, at this place in its queue.
+    #[inline(always)]
+    pub fn finish_offer(
+        &mut self,
+        key: Key,
+        offered: Range<usize>,
+        taken: usize,
+        refused_by: Option<(Key, Place)>,
+        memory: &mut Memory<'_>,
+    ) {
+        self.table.turn.offered = None;
+        let record = &mut self.table.records[key.index()];
+        if taken > 0 {
+            record.phase.note_input_taken();
+        }
+        // A handler that paused and resumed within the callback gets another offer anyway.
+        if taken < offered.len() && record.is_listening() && record.delivery == Delivery::Pushed {
+            if let Some((target, place)) = refused_by {
+                record.input = InputState::Blocked;
+                self.table.blocked.join(target.0, key.0, place);
+            } else if offered.len() - taken == self.table.limits.input {
+                record.phase.close(Some(Error::InputLimit), Manner::Orderly);
+            }
+        }
+        let awaits_rest = taken == 0 && record.takes_offers();
+        self.platform.consume(key, offered, taken, awaits_rest, memory);
+    }
+}
+
+/// # Pulled reads
+impl<P: Transport + ?Sized> Core<P> {
+    #[inline]
+    pub fn read(
+        &mut self,
+        id: Id,
+        buffer: &mut [u8],
+        memory: &mut Memory<'_>,
+    ) -> Result<usize, Error> {
+        let key = self.changed(id)?;
+        let record = &mut self.table.records[key.index()];
+        if !record.is_stream() {
+            return Err(Error::UnknownId);
+        } else if record.is_closed() {
+            return Err(record.phase.cause().unwrap_or(Error::Closed));
+        } else if !record.is_pulled() {
+            return Err(Error::InvalidArgument);
+        } else if record.phase.is_connecting() {
+            record.set(Mark::Demanded, true);
+            return Err(Error::WouldBlock);
+        } else if self.table.turn.offered == Some(key) {
+            // Which of the offered bytes it takes is known only when `on_read` returns.
+            return Err(Error::Busy);
+        } else if record.has_stopped_reading() || buffer.is_empty() {
+            return Ok(0);
+        }
+        let result = record.pull(|| self.platform.read(key, buffer, memory));
+        match result {
+            Ok(0) => record.input = InputState::Ended,
+            Ok(count) => {
+                record.note_traffic(Idle::Read);
+                record.phase.note_input_taken();
+                // After a short read the transport is empty, and asking again would waste a call.
+                if count < buffer.len() {
+                    record.delivery = Delivery::Pulled;
+                }
+            }
+            Err(Error::WouldBlock | Error::DamagedInput) => {}
+            Err(cause) => {
+                record.phase.abort(cause);
+                return Err(record.phase.cause().unwrap_or(cause));
+            }
+        }
+        result
+    }
+
+    #[cfg(feature = "futures")]
+    pub fn receive_from(
+        &mut self,
+        id: Id,
+        buffer: &mut [u8],
+    ) -> Result<super::transport::Received, Error> {
+        let key = self.changed(id)?;
+        let record = &mut self.table.records[key.index()];
+        if record.is_closed() {
+            return Err(record.refusal());
+        }
+        let received = record.pull(|| self.platform.receive_from(key, buffer));
+        received.inspect(|_| record.note_traffic(Idle::Read))
+    }
+}
+
+impl Record {
+    /// Says once that there is something to read.
+    #[inline]
+    pub(super) fn announce_readable(&mut self) -> Option<Event> {
+        (self.delivery == Delivery::Pulled).then(|| {
+            self.delivery = Delivery::Readable { reads_left: READS_A_TURN };
+            Event::Readable
+        })
+    }
+
+    /// Calls `take` if the handler has been told that there is something. The count keeps a fast
+    /// peer from holding a handler that reads until it would block.
+    #[inline(always)]
+    pub(super) fn pull<T>(&mut self, take: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        let reads_left =
+            if let Delivery::Readable { reads_left } = self.delivery { reads_left } else { 0 };
+        let result = if reads_left > 0 { take() } else { Err(Error::WouldBlock) };
+        self.delivery = match result {
+            Ok(_) if reads_left > 1 => Delivery::Readable { reads_left: reads_left - 1 },
+            _ => Delivery::Pulled,
+        };
+        self.set(Mark::Demanded, matches!(result, Err(Error::WouldBlock)));
+        result
+    }
+}
+
+/// # Blocked readers
+impl Table {
+    /// Whether the running `on_read` has had a write refused, or has paused or closed its stream.
+    pub fn will_offer_again(&mut self, reader: Key) -> bool {
+        let has_refusal = self.turn.refused_by.is_some();
+        let record = self.record(reader);
+        has_refusal || !record.is_listening() || record.delivery != Delivery::Pushed
+    }
+
+    /// Whether readers are still blocked on a connection that has room.
+    #[inline]
+    pub fn is_owed_a_wake(&self, target: Key) -> bool {
+        self.blocked.first(target.0).is_some() && self.records[target.index()].has_room()
+    }
+
+    /// Unblocks the reader that has waited longest for `target`.
+    pub fn unblock_first(&mut self, target: Key) -> Option<Key> {
+        let reader = Key(self.blocked.first(target.0)?);
+        self.set_input(reader, InputState::Open);
+        self.schedule.mark_changed(reader);
+        let record = self.record(reader);
+        if !record.is_pulled() {
+            record.delivery = Delivery::Owed;
+        }
+        Some(reader)
+    }
+
+    /// Changes the state of a connection's input, which may take it out of a queue.
+    pub(super) fn set_input(&mut self, key: Key, state: InputState) {
+        if core::mem::replace(&mut self.record(key).input, state) == InputState::Blocked {
+            self.blocked.leave(key.0);
+        }
+    }
+}

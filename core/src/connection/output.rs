@@ -1,0 +1,172 @@
+//! Writing, and what follows when a write is refused.
+//!
+//! The transport takes the bytes or refuses them. After a refusal the handler has `Error::Full` or a
+//! short count, and gets `on_writability(false)`. If it was reading and leaves the input untaken,
+//! that reader is blocked on this connection: it is not read, so its own peer is slowed down in
+//! turn. Once the transport has room and holds no more than the low water mark, the handler gets
+//! `on_writability(true)`, and each blocked reader in turn is offered its input again.
+
+use super::Core;
+use super::memory::Memory;
+use super::phase::Phase;
+use super::record::Mark;
+use super::timeouts::Idle;
+use super::transport::{Occasion, Outflow, Produce, Transport};
+use crate::base::error::Error;
+use crate::base::id::{Id, Key};
+use core::net::{IpAddr, SocketAddr};
+
+impl<P: Transport + ?Sized> Core<P> {
+    /// Takes all of the `len` bytes that `produce` emits, or none.
+    #[cfg_attr(not(target_os = "none"), inline)]
+    pub fn write(
+        &mut self,
+        id: Id,
+        len: usize,
+        produce: Produce<'_>,
+        memory: &mut Memory<'_>,
+    ) -> Result<(), Error> {
+        if len > self.table.limits.output {
+            return self.writable_stream(id, 0).and(Err(Error::TooLarge));
+        }
+        let Some(key) = self.writable_stream(id, len)? else {
+            return Ok(produce(&mut |_| {}));
+        };
+        let queued = self.platform.write(key, len, produce, memory);
+        self.note_write(key, queued);
+        queued.map(drop).ok_or(Error::Full)
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub fn write_some(
+        &mut self,
+        id: Id,
+        bytes: &[u8],
+        memory: &mut Memory<'_>,
+    ) -> Result<usize, Error> {
+        let Some(key) = self.writable_stream(id, bytes.len())? else { return Ok(bytes.len()) };
+        let (taken, queued) = self.platform.write_some(key, bytes, memory);
+        self.note_write(key, (taken == bytes.len()).then_some(queued));
+        Ok(taken)
+    }
+
+    /// Sends what the transport can of a file. Returns whether the rest is to be copied.
+    #[cfg(feature = "std")]
+    pub fn send_file(
+        &mut self,
+        id: Id,
+        file: &std::fs::File,
+        range: &mut core::ops::Range<u64>,
+        memory: &mut Memory<'_>,
+    ) -> Result<bool, Error> {
+        let Some(key) = self.writable_stream(id, 0)? else { return Ok(true) };
+        let is_to_copy = self.platform.send_file(key, file, range, memory);
+        if !is_to_copy && !range.is_empty() {
+            self.note_write(key, None);
+        }
+        Ok(is_to_copy)
+    }
+
+    pub fn send_to(
+        &mut self,
+        id: Id,
+        bytes: &[u8],
+        local: Option<IpAddr>,
+        receiver: SocketAddr,
+    ) -> Result<(), Error> {
+        let key = self.changed(id)?;
+        let record = &mut self.table.records[key.index()];
+        if !record.is_datagrams() {
+            return Err(Error::UnknownId);
+        } else if !record.takes_writes() {
+            return Err(record.refusal());
+        }
+        match self.platform.send_to(key, bytes, local, receiver) {
+            Err(Error::WouldBlock) => {
+                self.note_write(key, None);
+                Err(Error::Full)
+            }
+            result => result.inspect(|()| record.note_traffic(Idle::Write)),
+        }
+    }
+
+    /// Sends a connection's output ahead of the flush, which still has to run its callbacks.
+    pub fn send_early(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<Outflow> {
+        let record = &mut self.table.records[key.index()];
+        let sends = matches!(record.phase, Phase::Open { .. } | Phase::Closing { .. });
+        sends.then(|| {
+            let wants = record.wants(Occasion::Early, self.table.blocked.first(key.0).is_some());
+            let status = self.platform.settle(key, wants, memory);
+            record.note(&status);
+            status.output
+        })
+    }
+
+    /// Sends all that it can now, and returns whether that was all. If not, the handler is told
+    /// that the stream is writable once the rest has left, or the stream has failed.
+    #[cfg(feature = "futures")]
+    pub fn flush(&mut self, id: Id, memory: &mut Memory<'_>) -> Result<bool, Error> {
+        let key = self.changed(id)?;
+        let output = self.send_early(key, memory);
+        let record = &mut self.table.records[key.index()];
+        if let Some(cause) = record.phase.cause() {
+            return Err(cause);
+        }
+        let has_left = match output {
+            // With no kernel behind it, bytes have not left while the device still has them.
+            Some(Outflow::Sent | Outflow::Ended) => {
+                self.platform.outlives_loop() || self.platform.undelivered(key).is_none()
+            }
+            Some(Outflow::WaitsForPeer | Outflow::HeldUp) => false,
+            None => {
+                record.is_closed()
+                    || (record.takes_writes() && self.platform.queued_bytes(key) == 0)
+            }
+        };
+        record.set(Mark::WatchesFlush, !has_left);
+        Ok(has_left)
+    }
+
+    /// The key to write `len` bytes to, or `None` if they are dropped since the stream has failed.
+    ///
+    /// A handler that pulls may never read again, so it hears of that from its next write. Any other
+    /// hears of it in `on_close`, behind the last input.
+    #[inline(always)]
+    fn writable_stream(&mut self, id: Id, len: usize) -> Result<Option<Key>, Error> {
+        let key = self.changed(id)?;
+        let record = &self.table.records[key.index()];
+        if record.phase.is_open() && record.is_stream() && !record.has(Mark::OutputEnded) {
+            return Ok(Some(key));
+        }
+        self.table.takes_write(key, len).map(|is_taken| is_taken.then_some(key))
+    }
+
+    /// `queued` is what the transport holds now, or `None` if the write was short or refused.
+    #[inline(always)]
+    fn note_write(&mut self, key: Key, queued: Option<usize>) {
+        if queued.is_none() {
+            self.table.turn.refused_by = Some(key);
+        }
+        if queued.is_none_or(|queued| queued > self.table.limits.high_water) {
+            self.table.record(key).writability.lose();
+        }
+    }
+}
+
+impl super::table::Table {
+    #[cold]
+    fn takes_write(&mut self, key: Key, len: usize) -> Result<bool, Error> {
+        let record = &mut self.records[key.index()];
+        match record.phase {
+            _ if !record.is_stream() => Err(Error::UnknownId),
+            _ if !record.takes_writes() => Err(record.refusal()),
+            Phase::Failing { cause, .. } if record.is_pulled() => Err(cause),
+            Phase::Failing { .. } => {
+                self.counts.dropped_bytes = self.counts.dropped_bytes.wrapping_add(len);
+                record.set(Mark::LostOutput, true);
+                Ok(false)
+            }
+            _ => Ok(true),
+        }
+    }
+}
