@@ -17,7 +17,5 @@ struct Flags {
 }
 
 fn main() -> ExitCode {
-    common::main(|Flags { server }| {
-        Server::new(&server)?.serve(Executor::new().serve(echo::<8192>))
-    })
+    common::main(|Flags { server }| Server::new(&server)?.serve(Executor::new().serve(echo)))
 }

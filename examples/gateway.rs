@@ -50,6 +50,7 @@ fn server<H: Handler<Task: Send>>(flags: &Flags) -> Result<Server<'_, H>, Fatal>
     let mut server = Server::new(&flags.server)?;
     // One is the serial port.
     server.connections = server.connections.saturating_add(1);
+    server.capacity = server.capacity.tasks(16).tail_tasks(4).inbox(16).timers(16).listeners(2);
     server.config = server.config.input_limit(BUFFER_LIMIT).output_limit(BUFFER_LIMIT);
     Ok(server)
 }

@@ -3,12 +3,14 @@
 use crate::base::error::{ConfigError, Error};
 use crate::base::time::Nanos;
 use crate::config::Config;
+use crate::connection::absent::SelectorOnly;
 use crate::connection::table::Table;
 use crate::connection::transport::Transport;
 use crate::handler::dispatch::Dispatcher;
 use crate::handler::{Context, Handler};
 use crate::inbox::any::AnyInbox;
 use crate::reactor::client::Report;
+use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use crate::reactor::turn::{Reactor, Turn};
 use crate::storage::tables::{IntoTables, LoopTablesOf};
@@ -19,13 +21,13 @@ use core::time::Duration;
 ///
 /// On bare metal the inbox and the [`Storage`](crate::Storage) are statics; see
 /// [`bare_metal`](crate::bare_metal). With an operating system, `ioratio-std` builds the loop.
-pub struct EventLoop<H, P, L, const CONNECTIONS: bool = true>
+pub struct EventLoop<H, P, L>
 where
     H: Handler,
     P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
-    reactor: Reactor<Dispatcher<H, CONNECTIONS>, P, L>,
+    reactor: Reactor<Dispatcher<H>, P, L>,
 }
 
 impl<H, P, L> EventLoop<H, P, L>
@@ -58,10 +60,10 @@ where
     }
 }
 
-impl<H, P, L> EventLoop<H, P, L, false>
+impl<H, P, L> EventLoop<H, SelectorOnly<P>, L>
 where
     H: Handler,
-    P: Transport,
+    P: Selector,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
     /// Builds a loop of tasks, timers and raw sources, which links no code for connections.
@@ -79,7 +81,7 @@ where
         Ok(Self::assemble(
             dispatcher,
             Table::default(),
-            platform,
+            SelectorOnly(platform),
             inbox,
             storage.without_connections()?,
             config,
@@ -87,7 +89,7 @@ where
     }
 }
 
-impl<H, P, L, const CONNECTIONS: bool> EventLoop<H, P, L, CONNECTIONS>
+impl<H, P, L> EventLoop<H, P, L>
 where
     H: Handler,
     P: Transport,
@@ -172,7 +174,7 @@ where
 
     #[inline(always)]
     fn assemble(
-        dispatcher: Dispatcher<H, CONNECTIONS>,
+        dispatcher: Dispatcher<H>,
         table: Table,
         platform: P,
         inbox: L,
@@ -189,7 +191,7 @@ where
     }
 }
 
-impl<H, P, L, const CONNECTIONS: bool> core::fmt::Debug for EventLoop<H, P, L, CONNECTIONS>
+impl<H, P, L> core::fmt::Debug for EventLoop<H, P, L>
 where
     H: Handler,
     P: Transport,

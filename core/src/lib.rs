@@ -112,6 +112,7 @@ pub mod port {
         Buffered, Layer, LayerSlot, PeerName, SessionStatus, Sockets, WriteRoom,
     };
     pub use crate::collections::ring::Ring;
+    pub use crate::connection::absent::SelectorOnly;
     pub use crate::connection::memory::Memory;
     pub use crate::connection::options::SocketOptions;
     pub use crate::connection::room::{Buffer, Prepared, Room};

@@ -6,9 +6,11 @@ pub mod tls;
 pub use server::{Server, cannot_listen, inherit_or_listen};
 
 use clap::{Args, Parser};
-use std::net::SocketAddr;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 /// Anything that stops an example.
 pub type Fatal = Box<dyn std::error::Error>;
@@ -17,7 +19,7 @@ pub type Fatal = Box<dyn std::error::Error>;
 #[derive(Args, Debug)]
 pub struct ServerFlags {
     /// The address to listen on; port 0 picks a free port. An inherited listener takes its place
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7000")]
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7000", value_parser = local_address)]
     pub listen: SocketAddr,
     /// How many clients fit at once
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
@@ -35,7 +37,7 @@ pub struct ServerFlags {
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u8).range(1..=100))]
     pub io_ratio: u8,
     /// Serve `GET /metrics` on this address, in the Prometheus text format
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", value_parser = local_address)]
     pub metrics: Option<SocketAddr>,
     /// Serve TLS with the certificate chain in this PEM file
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -46,6 +48,21 @@ pub struct ServerFlags {
     /// On Linux, wait through `polling` alone, as on other systems
     #[arg(long)]
     pub portable: bool,
+}
+
+impl ServerFlags {
+    /// What `--idle-timeout-ms` says.
+    pub fn idle_timeout(&self) -> Duration {
+        match self.idle_timeout_ms {
+            0 => Duration::MAX,
+            millis => Duration::from_millis(millis),
+        }
+    }
+}
+
+/// Of a name's addresses, one of IPv4 is taken first: many clients know no other.
+fn local_address(text: &str) -> io::Result<SocketAddr> {
+    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into())
 }
 
 /// Parses the flags and runs the example. Whatever stops it is one line on standard error.

@@ -33,21 +33,24 @@ pub struct Server<'a, H> {
 impl<'a, H: Handler<Task: Send>> Server<'a, H> {
     /// Applies the flags, and reads the files that they name.
     pub fn new(flags: &'a ServerFlags) -> Result<Self, Fatal> {
-        let idle = match flags.idle_timeout_ms {
-            0 => Duration::MAX,
-            millis => Duration::from_millis(millis),
-        };
+        Self::speaking(flags, &[])
+    }
+
+    /// The same, for a server that offers these protocols in its TLS handshakes.
+    pub fn speaking(flags: &'a ServerFlags, protocols: &[&str]) -> Result<Self, Fatal> {
         let config = Config::new().io_ratio(IoRatio::new(flags.io_ratio)?);
         let mut builder = Builder::new().portable(flags.portable);
         let options = match (&flags.tls_cert, &flags.tls_key) {
-            (Some(certificates), Some(key)) => tls::server(&mut builder, certificates, key)?,
+            (Some(certificates), Some(key)) => {
+                tls::server(&mut builder, certificates, key, protocols)?
+            }
             _ => Options::new(),
         };
         Ok(Self {
             flags,
             connections: flags.max_connections,
             capacity: Capacity::new().pool_bytes((flags.pool_kib as usize).saturating_mul(1024)),
-            config: config.timeouts(Timeouts::new().idle(Idle::All, idle)),
+            config: config.timeouts(Timeouts::new().idle(Idle::All, flags.idle_timeout())),
             builder,
             counters: |_, _| {},
             options: options.max_connections(flags.max_connections),

@@ -10,8 +10,13 @@ mod implementation {
     use std::path::Path;
 
     /// Gives the loop a certificate to show, and returns the options for its listener.
-    pub fn server(builder: &mut Builder, chain: &Path, key: &Path) -> Result<Options, Fatal> {
-        Ok(add(builder, &Tls::server_from_pem(chain, key, provider())?))
+    pub fn server(
+        builder: &mut Builder,
+        chain: &Path,
+        key: &Path,
+        protocols: &[&str],
+    ) -> Result<Options, Fatal> {
+        Ok(add(builder, &Tls::server_from_pem(chain, key, provider())?.protocols(protocols)))
     }
 
     /// Gives the loop authorities to trust, and returns the options for its connects. The server's
@@ -49,7 +54,7 @@ mod implementation {
     const ABSENT: &str = "this build has no TLS; add `--features tls` to the cargo command";
 
     /// Says how to get TLS.
-    pub fn server(_: &mut Builder, _: &Path, _: &Path) -> Result<Options, Fatal> {
+    pub fn server(_: &mut Builder, _: &Path, _: &Path, _: &[&str]) -> Result<Options, Fatal> {
         Err(ABSENT.into())
     }
 

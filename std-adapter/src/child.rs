@@ -1,7 +1,9 @@
 //! Child processes, whose pipes are connections of the loop.
 
+use crate::error::os_error;
 use crate::os::Os;
-use crate::os::children::{Pipe, Process};
+use crate::os::children::{Pipe, Watched};
+use crate::os::process::Process;
 use ioratio_core::{Context, Error, Handler, Id, Options, Timeouts};
 use std::os::fd::OwnedFd;
 use std::process::Command;
@@ -32,6 +34,9 @@ pub enum ChildRole {
 /// | [`Context::end_output`] | SIGTERM. `on_exit` still follows. |
 /// | [`Context::close`], as a shutdown does by default after half a second | SIGTERM, and SIGKILL after the close timeout |
 /// | [`Context::abort`], or the end of the loop | SIGKILL |
+///
+/// A child that leads a [process group](std::os::unix::process::CommandExt::process_group) is signalled as
+/// that group, so a shell goes together with its pipeline.
 ///
 /// ```
 /// use ioratio_std::{Builder, Child, Context, Error, Handler, Id, Shutdown};
@@ -69,6 +74,7 @@ pub enum ChildRole {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Child {
     id: Id,
+    process_id: u32,
     stdin: Option<Id>,
     stdout: Option<Id>,
     stderr: Option<Id>,
@@ -79,7 +85,8 @@ impl Child {
     /// become a connection, with a state from `state` and no idle timeout.
     ///
     /// Unless four slots are free, this is [`Error::Full`] and nothing is started. A program that
-    /// cannot be started is its own error, such as [`Error::NotFound`]. Linux must be 5.3 or later.
+    /// cannot be started is its own error, such as [`Error::NotFound`]. Before Linux 5.3 it is
+    /// [`Error::Unsupported`], and nothing is started either.
     pub fn spawn<H: Handler>(
         cx: &mut Context<H>,
         command: &mut Command,
@@ -90,10 +97,11 @@ impl Child {
         let options = Options::new().timeouts(Timeouts::new());
         cx.check_room_for(MOST_SLOTS, &options)?;
 
-        let mut child = command.spawn()?;
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let id = cx.adopt_with(Process::watch(child)?, &options, state(ChildRole::Process))?;
+        let (mut child, exit) = Process::spawn(command).map_err(os_error)?;
+        let pipes =
+            child.child.as_mut().map(|it| (it.stdin.take(), it.stdout.take(), it.stderr.take()));
+        let ((stdin, stdout, stderr), process_id) = (pipes.unwrap_or_default(), child.id());
+        let id = cx.adopt_with(Watched { child, exit }, &options, state(ChildRole::Process))?;
         let mut adopt = |descriptor: Option<OwnedFd>, role| {
             let output_of = (role != ChildRole::Stdin).then_some(id);
             let pipe = descriptor.map(|descriptor| Pipe { descriptor, output_of });
@@ -101,6 +109,7 @@ impl Child {
         };
         Ok(Self {
             id,
+            process_id,
             stdin: adopt(stdin.map(Into::into), ChildRole::Stdin)?,
             stdout: adopt(stdout.map(Into::into), ChildRole::Stdout)?,
             stderr: adopt(stderr.map(Into::into), ChildRole::Stderr)?,
@@ -110,6 +119,11 @@ impl Child {
     /// The process itself.
     pub fn id(&self) -> Id {
         self.id
+    }
+
+    /// The system's number for the process. After [`Handler::on_exit`] it may be another's.
+    pub fn process_id(&self) -> u32 {
+        self.process_id
     }
 
     /// Its standard input, if that is piped.

@@ -76,7 +76,7 @@ impl<H: Handler> EventLoop<H> {
     /// A descriptor for a host that does the sleeping. It is readable while a source is ready, and
     /// after a submission that comes between turns; then take a [`turn`](Self::turn). Watch it
     /// level-triggered and never read it. It stays good when the selector is rebuilt.
-    #[cfg(unix)]
+    #[cfg(poller_descriptor)]
     pub fn descriptor(&mut self) -> std::io::Result<std::os::fd::OwnedFd> {
         self.core().platform().sockets().host_descriptor()
     }
@@ -156,7 +156,7 @@ impl<H: Handler> fmt::Debug for EventLoop<H> {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(all(test, poller_descriptor))]
 mod tests {
     use crate::Builder;
     use ioratio_core::port::AnyInbox;

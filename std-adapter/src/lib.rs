@@ -36,6 +36,8 @@
 //! |---|---|
 //! | `futures` | `futures`: an executor that is a handler, with streams, sleeps and `block_on` |
 //! | `hyper`, `tokio`, `futures-io`, `embedded-io-async`, `embedded-nal-async` | Each crate's I/O traits, for `futures` |
+//! | `http` | `http`: a server for axum's routers and other tower services |
+//! | `tokio-runtime` | `futures::WithTokio`: tokio's runtime, for the crates that need it |
 //! | `embassy-time` | A driver for that crate, on the loop's clock |
 //! | `log` | The loop's log lines, through the `log` crate |
 //! | `metrics-endpoint` | `monitoring`: a part that serves `GET /metrics` |
@@ -46,7 +48,7 @@
 
 mod blocking;
 mod builder;
-#[cfg(unix)]
+#[cfg(posix)]
 mod child;
 mod closure;
 mod error;
@@ -54,6 +56,8 @@ mod event_loop;
 #[cfg(feature = "futures")]
 pub mod futures;
 mod group;
+#[cfg(feature = "http")]
+pub mod http;
 mod inbox;
 mod os;
 mod resolver;
@@ -68,7 +72,7 @@ mod watchdog;
 
 pub use blocking::BlockingPool;
 pub use builder::Builder;
-#[cfg(unix)]
+#[cfg(posix)]
 pub use child::{Child, ChildRole};
 pub use closure::{Closure, Receipt};
 pub use error::BuildError;
@@ -87,7 +91,7 @@ pub use ioratio_core::{Backoff, NetworkStatus};
 pub use ioratio_core::{
     CriticalSection, HasPart, Inbox, OneOf, PartInbox, Permit, Variant, Wrapper,
 };
-#[cfg(unix)]
+#[cfg(posix)]
 pub use os::inherited::inherited_listeners;
 pub use os::source::Source;
 pub use resolver::Resolver;

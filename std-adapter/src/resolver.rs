@@ -6,7 +6,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
-pub(crate) type LookUp = Arc<dyn Fn(&str) -> Result<Vec<IpAddr>, Error> + Send + Sync>;
+pub(crate) type LookUp = Arc<dyn Fn(&str) -> Result<Vec<SocketAddr>, Error> + Send + Sync>;
 
 /// How a loop looks up host names: on threads of its own, since the system's resolver blocks.
 ///
@@ -32,11 +32,10 @@ pub struct Resolver {
 impl Resolver {
     /// The system's resolver, with the defaults.
     pub fn new() -> Self {
-        let look_up = |name: &str| Ok(ask_system(name, 0)?.iter().map(SocketAddr::ip).collect());
-        Self { threads: 4, lookups: 256, look_up: Arc::new(look_up) }
+        Self { threads: 4, lookups: 256, look_up: Arc::new(|name| ask_system(name, 0)) }
     }
 
-    /// How many names are looked up at the same time. 4 by default.
+    /// How many names are looked up at the same time. 4 by default. Lookups of one name share a thread.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
         self
@@ -54,7 +53,8 @@ impl Resolver {
         mut self,
         look_up: impl Fn(&str) -> Result<Vec<IpAddr>, Error> + Send + Sync + 'static,
     ) -> Self {
-        self.look_up = Arc::new(look_up);
+        self.look_up =
+            Arc::new(move |name| Ok(look_up(name)?.into_iter().map(|ip| (ip, 0).into()).collect()));
         self
     }
 }

@@ -74,6 +74,8 @@ mod rings;
 mod rs485;
 #[cfg(feature = "embedded-io")]
 mod serial;
+#[cfg(feature = "embedded-tls")]
+pub mod tls;
 
 #[cfg(feature = "embedded-io-async")]
 pub use async_uart::AsyncUart;

@@ -193,7 +193,8 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
             "output_limit",
             "must fit in a socket's send ring, `SEND` of `Sockets`",
         )?;
-        let memory = room.take(if room.lends_input { input_limit } else { 0 })?;
+        let memory =
+            room.take(if room.needs_offers || room.bytes > 0 { input_limit } else { 0 })?;
         self.devices.prepare(room, input_limit, output_limit)?;
         let early = room.take(room.left().min(output_limit))?;
         self.streams = Streams {

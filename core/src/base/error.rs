@@ -115,8 +115,10 @@ impl fmt::Display for Error {
             Self::Overrun => "no buffer for the rest of a write",
             Self::DamagedInput => "the serial line lost or damaged input",
             Self::Tls(error) => return error.fmt(f),
-            #[cfg(feature = "futures")]
+            #[cfg(all(feature = "futures", not(feature = "tokio")))]
             Self::NotOnLoop => "used outside its executor",
+            #[cfg(feature = "tokio")]
+            Self::NotOnLoop => "used outside its executor (tokio's tasks are inside it only with `--cfg tokio_unstable`)",
             #[cfg(feature = "std")]
             Self::FileEnded => "the file ended before all of it was sent",
             Self::Incomplete => "the input ended in the middle of a frame",

@@ -125,9 +125,9 @@ impl Ids {
         self.at(id.index) == Some(id)
     }
 
-    #[cfg(all(feature = "futures", feature = "std"))]
-    pub fn is_full(&self) -> bool {
-        self.free == NONE && self.reach as usize == self.slots.len()
+    #[cfg(all(feature = "futures", feature = "alloc"))]
+    pub fn grow(&mut self, len: usize) {
+        self.slots.grow(len);
     }
 
     pub fn reach(&self) -> u32 {

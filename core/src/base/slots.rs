@@ -26,6 +26,14 @@ impl<T: Default> Slots<T> {
         Some(Self::Heap(vector.into_boxed_slice()))
     }
 
+    /// Moves to the heap, with `len` slots.
+    #[cfg(all(feature = "futures", feature = "alloc"))]
+    pub fn grow(&mut self, len: usize) {
+        let values =
+            self.iter_mut().map(core::mem::take).chain(core::iter::repeat_with(T::default));
+        *self = Self::Heap(values.take(len).collect());
+    }
+
     #[cfg(test)]
     pub fn for_test(len: usize) -> Self {
         Self::Static((0..len).map(|_| T::default()).collect::<std::vec::Vec<_>>().leak())

@@ -29,6 +29,13 @@ impl Instant {
         Self(nanos)
     }
 
+    /// When the clock of every real loop in this process was at [`ZERO`](Self::ZERO).
+    #[cfg(feature = "std")]
+    pub fn origin() -> std::time::Instant {
+        static ORIGIN: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
+        *ORIGIN.get_or_init(std::time::Instant::now)
+    }
+
     /// Nanoseconds since the start of the clock.
     #[inline]
     pub const fn as_nanos(self) -> u64 {

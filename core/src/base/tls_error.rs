@@ -15,6 +15,12 @@ pub enum TlsError {
     WrongName,
     /// The peer's certificate is not from an authority that is trusted.
     UnknownAuthority,
+    /// The peer's certificate has no subject alternative name. A common name does not count.
+    NoAlternativeName,
+    /// The peer's certificate is of X.509 version 1 or 2.
+    OldCertificate,
+    /// The peer's own certificate is marked as an authority's, as `openssl req -x509` does by default.
+    AuthorityAsLeaf,
     /// The peer's certificate is unfit in some other way, as when it is revoked, or is issued by a
     /// certificate that is no authority.
     BadCertificate,
@@ -39,6 +45,15 @@ impl fmt::Display for TlsError {
             Self::Expired => "the peer's certificate has expired or is not valid yet",
             Self::WrongName => "the peer's certificate is for another name",
             Self::UnknownAuthority => "the peer's certificate is from an unknown authority",
+            Self::NoAlternativeName => {
+                "the peer's certificate has no subjectAltName; a name in its CN does not count"
+            }
+            Self::OldCertificate => {
+                "the peer's certificate is of X.509 version 1 or 2; it must be of version 3"
+            }
+            Self::AuthorityAsLeaf => {
+                "the peer's certificate is an authority's; its own must have CA:FALSE"
+            }
             Self::BadCertificate => "the peer's certificate is invalid",
             Self::NoCertificate => "the peer sent no certificate",
             Self::Incompatible => "no TLS version, cipher suite or protocol in common",

@@ -48,6 +48,10 @@ pub trait Sockets: Selector {
     /// How the lookup ended: the number of addresses put in `addresses`, the best first.
     fn finish_lookup(&mut self, key: Key, addresses: &mut [IpAddr]) -> Result<usize, Error>;
 
+    /// Fills in the interface of each address that the lookup has found, where it has one.
+    #[cfg(feature = "std")]
+    fn lookup_scopes(&mut self, _key: Key, _scopes: &mut [u32]) {}
+
     /// Reads into a buffer that is not empty. Zero is the end of input. Any error but
     /// [`Error::WouldBlock`] and, on a [`Medium::Device`], [`Error::DamagedInput`] ends the stream.
     fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error>;

@@ -87,6 +87,11 @@ impl<S: Sockets> Transport for Buffered<S> {
         self.accept_stream(listener, key)
     }
 
+    #[cfg(feature = "std")]
+    fn lookup_scopes(&mut self, key: Key, scopes: &mut [u32]) {
+        self.shared.sockets.lookup_scopes(key, scopes);
+    }
+
     #[cfg(feature = "names")]
     fn finish_lookup(&mut self, key: Key, addresses: &mut [IpAddr]) -> Result<usize, Error> {
         self.sockets().finish_lookup(key, addresses)

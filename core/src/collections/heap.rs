@@ -50,6 +50,12 @@ impl Heap {
         Self { next_deadline: Instant::NEVER, entries, positions, len: 0, sequence: 0 }
     }
 
+    #[cfg(all(feature = "futures", feature = "alloc"))]
+    pub fn grow(&mut self, len: usize) {
+        self.entries.grow(len);
+        self.positions.grow(len);
+    }
+
     #[inline]
     pub fn first(&self) -> Option<Entry> {
         self.entries.first().filter(|_| self.len > 0).copied()

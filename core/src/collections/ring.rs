@@ -41,6 +41,11 @@ impl<T> Ring<T> {
         Some(value)
     }
 
+    #[inline]
+    pub(crate) fn front(&self) -> Option<&T> {
+        self.slots.get(self.head)?.as_ref()
+    }
+
     /// Pushes what `next` gives, while there is room.
     #[inline]
     pub(crate) fn fill_with(&mut self, next: impl FnMut() -> Option<T>) {

@@ -6,6 +6,9 @@
 //!  connect ────────┴───────▶ Trying ──┐ refused, or silent for its share of the time:
 //!                               ▲─────┘ the next address
 //! ```
+//!
+//! An address that was only silent may be slow. So if no other answers, those get a second round,
+//! in which they share all the time that is left.
 
 use super::options::SocketOptions;
 use crate::base::id::Key;
@@ -27,7 +30,13 @@ pub(crate) struct Dial {
     pub(super) port: Option<u16>,
     pub(super) options: SocketOptions,
     pub(super) addresses: Addresses,
-    tried: usize,
+    /// The interface of each link-local address.
+    #[cfg(feature = "std")]
+    pub(super) scopes: [u32; MOST_ADDRESSES],
+    /// A bit for each address that is still to be tried in this round, and for each that was silent.
+    untried: u8,
+    silent: u8,
+    is_second_round: bool,
     /// When the connect as a whole times out.
     deadline: Instant,
 }
@@ -36,7 +45,7 @@ pub(crate) struct Dial {
 pub(super) enum Stage {
     LookingUp,
     Answered,
-    Trying { until: Instant },
+    Trying { place: u8, until: Instant },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,18 +98,53 @@ impl Dial {
         deadline: Instant,
     ) -> Self {
         let (stage, addresses) = (Stage::LookingUp, Addresses::NONE);
-        Self { key, stage, port, options, addresses, tried: 0, deadline }
+        Self {
+            key,
+            stage,
+            port,
+            options,
+            addresses,
+            #[cfg(feature = "std")]
+            scopes: [0; MOST_ADDRESSES],
+            untried: 0,
+            silent: 0,
+            is_second_round: false,
+            deadline,
+        }
+    }
+
+    pub(super) fn note_found(&mut self, count: usize) {
+        (self.addresses.len, self.untried) =
+            (count, ((1u16 << count.min(MOST_ADDRESSES)) - 1) as u8);
+    }
+
+    pub(super) fn note_silent(&mut self, place: u8) {
+        self.silent |= u8::from(!self.is_second_round) << place;
     }
 
     /// Moves on to the next address, which gets an equal share of the time that is left.
     pub(super) fn next_attempt(&mut self, now: Instant) -> Option<SocketAddr> {
-        let (&address, others) = self.addresses.as_slice().get(self.tried..)?.split_first()?;
-        self.tried += 1;
-        let share = Nanos(self.deadline.since(now).0 / (others.len() as u64 + 1));
-        // The last one is left to the connect timeout.
-        let patience = if others.is_empty() { Nanos::FOREVER } else { share.min(LONGEST_ATTEMPT) };
-        self.stage = Stage::Trying { until: now.after(patience) };
-        Some(SocketAddr::new(address, self.port?))
+        if self.untried == 0 {
+            (self.untried, self.is_second_round) = (core::mem::take(&mut self.silent), true);
+        }
+        let place = self.untried.trailing_zeros() as usize;
+        let address = SocketAddr::new(*self.addresses.as_slice().get(place)?, self.port?);
+        self.untried &= !(1 << place);
+        let others = if self.untried != 0 { self.untried } else { self.silent }.count_ones();
+        let share = Nanos(self.deadline.since(now).0 / u64::from(others + 1));
+        let patience = match (others, self.is_second_round) {
+            // The last one is left to the connect timeout.
+            (0, _) => Nanos::FOREVER,
+            (_, true) => share,
+            (_, false) => share.min(LONGEST_ATTEMPT),
+        };
+        self.stage = Stage::Trying { place: place as u8, until: now.after(patience) };
+        #[cfg(feature = "std")]
+        if let SocketAddr::V6(mut address) = address {
+            address.set_scope_id(self.scopes[place]);
+            return Some(address.into());
+        }
+        Some(address)
     }
 }
 

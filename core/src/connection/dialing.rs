@@ -62,7 +62,9 @@ impl<P: Transport> Core<P> {
                         return (dial.addresses.len, dial.stage) = (len, Stage::Answered);
                     }
                     Ok(len) => {
-                        dial.addresses.len = len;
+                        dial.note_found(len);
+                        #[cfg(feature = "std")]
+                        self.platform.lookup_scopes(key, &mut dial.scopes);
                         Error::NotFound
                     }
                     Err(Error::WouldBlock) => return,
@@ -70,7 +72,10 @@ impl<P: Transport> Core<P> {
                 }
             }
             (Stage::Trying { .. }, Link::Failed(error)) => error,
-            (Stage::Trying { until }, Link::Connecting) if until <= now => Error::TimedOut,
+            (Stage::Trying { place, until }, Link::Connecting) if until <= now => {
+                dial.note_silent(place);
+                Error::TimedOut
+            }
             (_, Link::Connecting) => return,
             _ => {
                 self.table.record(key).set(Mark::Dialing, false);
@@ -105,7 +110,7 @@ impl<P: Transport> Core<P> {
     /// When the address that is being tried has had its share of the time.
     pub(super) fn next_attempt_at(&mut self, key: Key) -> Instant {
         match self.table.dials.get(key).map(|dial| dial.stage) {
-            Some(Stage::Trying { until }) => until,
+            Some(Stage::Trying { until, .. }) => until,
             _ => Instant::NEVER,
         }
     }

@@ -44,7 +44,7 @@ impl Accepted {
 pub struct Datagram<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) sender: SocketAddr,
-    pub(crate) truncated: bool,
+    pub(crate) size: usize,
     #[cfg(feature = "std")]
     local: Option<core::net::IpAddr>,
 }
@@ -52,11 +52,11 @@ pub struct Datagram<'a> {
 impl<'a> Datagram<'a> {
     #[inline]
     pub(crate) fn new(bytes: &'a [u8], received: Received) -> Self {
-        let Received { sender, truncated, .. } = received;
+        let Received { sender, size, .. } = received;
         Self {
             bytes,
             sender,
-            truncated,
+            size,
             #[cfg(feature = "std")]
             local: received.local,
         }
@@ -81,7 +81,7 @@ impl<'a> Datagram<'a> {
 
     /// Whether it was longer than the input limit, and the rest is lost.
     pub fn is_truncated(&self) -> bool {
-        self.truncated
+        self.size > self.bytes.len()
     }
 }
 
@@ -152,4 +152,6 @@ pub(crate) enum Request {
     EndOutput,
     WatchDrain,
     CloseWhenQuiet,
+    #[cfg(feature = "futures")]
+    StayWhenQuiet,
 }

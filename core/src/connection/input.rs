@@ -16,17 +16,15 @@ use core::ops::Range;
 
 /// # Offers
 impl<P: Transport> Core<P> {
-    /// Uses one of the visit's reads. `only_pulls` is a constant of the handler, by which firmware
-    /// does without the code for offers.
+    /// Uses one of the visit's reads.
     #[inline(always)]
     pub fn next_input(
         &mut self,
         key: Key,
         visit: &mut Visit,
-        only_pulls: bool,
         memory: &mut Memory<'_>,
     ) -> Option<Event> {
-        let event = self.fetch(key, visit, only_pulls, memory);
+        let event = self.fetch(key, visit, memory);
         if event.is_none() && visit.ask.is_none() {
             visit.reads_left = 0;
         }
@@ -34,20 +32,16 @@ impl<P: Transport> Core<P> {
     }
 
     #[inline(always)]
-    fn fetch(
-        &mut self,
-        key: Key,
-        visit: &mut Visit,
-        only_pulls: bool,
-        memory: &mut Memory<'_>,
-    ) -> Option<Event> {
+    fn fetch(&mut self, key: Key, visit: &mut Visit, memory: &mut Memory<'_>) -> Option<Event> {
         visit.reads_left -= 1;
         let record = &mut self.table.records[key.index()];
         let ask = match record.delivery {
             _ if !record.is_listening() => return visit.ask.take().and(None),
-            Delivery::Pushed if !only_pulls => visit.ask.take()?,
-            Delivery::Owed if !only_pulls => Ask::Again,
-            _ => return visit.ask.take().and_then(|_| record.announce_readable()),
+            Delivery::Pushed => visit.ask.take()?,
+            Delivery::Owed => Ask::Again,
+            Delivery::Pulled | Delivery::Readable { .. } => {
+                return visit.ask.take().and_then(|_| record.announce_readable());
+            }
         };
         record.delivery = Delivery::Pushed;
         let asks_again = (visit.reads_left > 0).then_some(Ask::Readable);
@@ -164,6 +158,33 @@ impl<P: Transport + ?Sized> Core<P> {
             }
         }
         result
+    }
+
+    /// Has a future's stream offer its input again. It succeeds only at the end of input.
+    #[cfg(feature = "futures")]
+    #[inline]
+    pub fn await_offer(&mut self, id: Id) -> Result<(), Error> {
+        let key = self.changed(id)?;
+        let record = &mut self.table.records[key.index()];
+        if record.is_closed() {
+            return Err(record.refusal());
+        } else if record.has_stopped_reading() {
+            return Ok(());
+        } else if record.is_pulled() {
+            record.delivery = Delivery::Owed;
+        }
+        record.set(Mark::Demanded, true);
+        Err(Error::WouldBlock)
+    }
+
+    /// That future is no longer in a read, so what arrives stays in the transport.
+    #[cfg(feature = "futures")]
+    pub fn stop_offers(&mut self, id: Id) {
+        if let Ok(key) = self.changed(id) {
+            let record = self.table.record(key);
+            record.delivery = Delivery::Pulled;
+            record.set(Mark::Demanded, false);
+        }
     }
 
     #[cfg(feature = "futures")]

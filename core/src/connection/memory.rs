@@ -22,6 +22,12 @@ impl<'a> Memory<'a> {
         Memory { low: self.low, high: self.high, high_start: self.high_start }
     }
 
+    #[cfg(feature = "futures")]
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.high_start == 0 && self.high.is_empty()
+    }
+
     /// Splits `range` off.
     #[inline(always)]
     pub(crate) fn lending(bytes: &'a mut [u8], range: Range<usize>) -> (&'a [u8], Self) {

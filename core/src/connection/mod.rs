@@ -7,6 +7,7 @@
 //! flush at the end of the turn then takes each changed one through its [`step`], which returns the
 //! callbacks that are owed, one at a time. That is why callbacks never nest.
 
+pub(crate) mod absent;
 mod accepting;
 mod clocks;
 mod closing;

@@ -73,6 +73,8 @@ impl<P: Transport + ?Sized> Core<P> {
             Request::EndOutput => record.set(Mark::OutputEnded, true),
             Request::WatchDrain => record.set(Mark::WatchesDrain, true),
             Request::CloseWhenQuiet => record.set(Mark::ClosesWhenQuiet, true),
+            #[cfg(feature = "futures")]
+            Request::StayWhenQuiet => record.set(Mark::ClosesWhenQuiet, false),
         }
         Ok(())
     }
@@ -116,6 +118,10 @@ impl<P: Transport + ?Sized> Core<P> {
             self.detach(key, End::Abort, memory);
         }
         Ok(())
+    }
+
+    pub fn timeouts(&self, id: Id) -> Result<Timeouts, Error> {
+        Ok(*self.table.profiles.timeouts(self.find(id)?.profile))
     }
 
     pub fn set_timeouts(&mut self, id: Id, timeouts: &Timeouts) -> Result<(), Error> {

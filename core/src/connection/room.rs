@@ -15,8 +15,8 @@ pub struct Room {
     pub input_limit: Option<usize>,
     /// [`Config::output_limit`](crate::Config::output_limit), if it was set.
     pub output_limit: Option<usize>,
-    /// Whether the handler has input lent to it, and does not only read into buffers of its own.
-    pub lends_input: bool,
+    /// Whether the handler cannot do without a buffer in which its input is offered.
+    pub needs_offers: bool,
     pub(crate) supply: Supply,
 }
 

@@ -56,18 +56,18 @@ pub enum Medium {
 pub struct Received {
     pub(crate) len: usize,
     pub(crate) sender: SocketAddr,
-    pub(crate) truncated: bool,
+    pub(crate) size: usize,
     #[cfg(feature = "std")]
     pub(crate) local: Option<core::net::IpAddr>,
 }
 
 impl Received {
-    /// `len` bytes are in the buffer. `truncated` says that the datagram had more.
-    pub const fn new(len: usize, sender: SocketAddr, truncated: bool) -> Self {
+    /// `len` bytes are in the buffer. `size` is how many the datagram had.
+    pub const fn new(len: usize, sender: SocketAddr, size: usize) -> Self {
         Self {
             len,
             sender,
-            truncated,
+            size,
             #[cfg(feature = "std")]
             local: None,
         }
@@ -298,6 +298,8 @@ pub enum Side {
     Local,
     /// The one that it is connected to.
     Peer,
+    /// The one from which a datagram socket that is bound to every address would send to this one.
+    Toward(IpAddr),
 }
 
 /// Calls its argument with each slice of one write.
@@ -313,6 +315,14 @@ pub type Produce<'a> = &'a mut dyn FnMut(&mut dyn FnMut(&[u8]));
 /// `Self: Sized`, so that firmware links them only if it has connections.
 #[expect(unused_variables, reason = "the names are for the docs")]
 pub trait Transport: Selector {
+    /// Whether it can have connections at all. If not, no code for them is linked.
+    fn has_connections() -> bool
+    where
+        Self: Sized,
+    {
+        true
+    }
+
     /// Whether it can have datagram sockets. If not, no code for them is linked.
     fn has_datagrams() -> bool
     where
@@ -347,6 +357,14 @@ pub trait Transport: Selector {
         Self: Sized,
     {
         Err(Error::Unsupported)
+    }
+
+    /// Fills in the interface of each address that the lookup has found, where it has one.
+    #[cfg(feature = "std")]
+    fn lookup_scopes(&mut self, key: Key, scopes: &mut [u32])
+    where
+        Self: Sized,
+    {
     }
 
     /// Replaces the lookup or the connect under `key` with a connect to `address`, and keeps what
@@ -546,7 +564,6 @@ pub trait Transport: Selector {
 
     /// What [`Context::platform`](crate::Context::platform) looks in, after the transport itself:
     /// the sockets under it, and the place for a layer between the two.
-    #[cfg(feature = "alloc")]
     fn parts(&mut self) -> [Option<&mut dyn Any>; 2] {
         [None, None]
     }

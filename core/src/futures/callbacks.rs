@@ -10,6 +10,7 @@ use crate::base::time::Instant;
 use crate::connection::event::Accepted;
 use crate::handler::{Context, Handler};
 use crate::inbox::signals::{Flag, LoopState};
+use crate::reactor::keys::Ready;
 use core::fmt;
 
 /// What the loop keeps for each of an [`Executor`]'s connections.
@@ -90,17 +91,13 @@ impl Executor {
         &mut self,
         scheduler: &Scheduler,
         cx: &mut Context<Self>,
-        id: Id,
+        accepted: Accepted,
     ) -> Result<State, Error> {
         let &mut (ref mut acceptor, origin) = self.acceptor.as_mut().ok_or(Error::Unsupported)?;
-        let mut tables = scheduler.tables.borrow_mut();
-        if tables.futures.is_full() {
-            return Err(Error::Full);
-        }
-        tables.holds.begin(cx, id, Role::Accepted);
-        drop(tables);
-        let stream = super::Stream::new(self.runtime, scheduler, id);
-        let served = scheduler.run_user_code(cx, || acceptor(self.runtime, stream));
+        scheduler.tables.borrow_mut().holds.begin(cx, accepted.id(), Role::Accepted);
+        let stream = super::Stream::new(self.runtime, scheduler, accepted.id());
+        let served =
+            scheduler.run_user_code(cx, || acceptor(self.runtime, stream, accepted.listener()));
         if let Err(error) = served.flatten() {
             scheduler.report(cx, error, origin, None);
         }
@@ -108,7 +105,12 @@ impl Executor {
     }
 
     #[cfg(not(feature = "std"))]
-    fn serve_accepted(&self, _: &Scheduler, _: &mut Context<Self>, _: Id) -> Result<State, Error> {
+    fn serve_accepted(
+        &self,
+        _: &Scheduler,
+        _: &mut Context<Self>,
+        _: Accepted,
+    ) -> Result<State, Error> {
         Err(Error::Unsupported)
     }
 }
@@ -118,7 +120,7 @@ impl Handler for Executor {
     type Task = Task;
     type Timer = Timer;
 
-    const ONLY_PULLS: bool = true;
+    const PULLS: bool = true;
 
     fn on_start(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
         #[cfg(feature = "std")]
@@ -132,6 +134,7 @@ impl Handler for Executor {
             for start in starters {
                 scheduler.run_user_code(cx, || start(self.runtime))??;
             }
+            scheduler.tables.borrow_mut().futures.due.end_poll();
             Ok(())
         })
     }
@@ -147,8 +150,18 @@ impl Handler for Executor {
         })
     }
 
+    fn on_wake(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
+        reporting(self.runtime, cx, Scheduler::run_wake)
+    }
+
     fn on_flag(&mut self, cx: &mut Context<Self>, _: Flag) -> Result<(), Error> {
-        reporting(self.runtime, cx, Scheduler::run_flag)
+        self.on_wake(cx)
+    }
+
+    fn on_ready(&mut self, cx: &mut Context<Self>, id: Id, ready: Ready) -> Result<(), Error> {
+        callback(self.runtime, cx, |scheduler, cx| {
+            scheduler.serve_raw(cx, id, ready, self.polls_at_once)
+        })
     }
 
     fn on_timer(
@@ -172,7 +185,7 @@ impl Handler for Executor {
             }
             let Some(client) = tables.holds.client_of(listener) else {
                 drop(tables);
-                return self.serve_accepted(scheduler, cx, id);
+                return self.serve_accepted(scheduler, cx, accepted);
             };
             *client = Some(Key::of(id));
             tables.holds.begin(cx, id, Role::Accepted);
@@ -196,6 +209,40 @@ impl Handler for Executor {
     }
 
     fn on_readable(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
+        self.wake(cx, id, &[Direction::Read])
+    }
+
+    /// Only a future that is in a lending read gets offers.
+    #[inline]
+    fn on_read(
+        &mut self,
+        cx: &mut Context<Self>,
+        id: Id,
+        _: &mut State,
+        bytes: &[u8],
+    ) -> Result<usize, Error> {
+        callback(self.runtime, cx, |scheduler, cx| {
+            let key = Key::of(id);
+            scheduler.input.lend(key, bytes, || scheduler.serve(cx, key, &[Direction::Read], true));
+            if scheduler.tables.borrow_mut().holds.of(key).waiters[Direction::Read as usize]
+                .is_none()
+            {
+                cx.core.stop_offers(id);
+            }
+            Ok(scheduler.input_taken.take())
+        })
+    }
+
+    fn on_end(
+        &mut self,
+        cx: &mut Context<Self>,
+        id: Id,
+        _: &mut State,
+        rest: &[u8],
+    ) -> Result<(), Error> {
+        self.runtime.scheduler()?.tables.borrow_mut().holds.of(Key::of(id)).has_incomplete_input =
+            !rest.is_empty();
+        cx.core.stop_offers(id);
         self.wake(cx, id, &[Direction::Read])
     }
 
@@ -242,8 +289,11 @@ impl Handler for Executor {
         {
             cx.report(failure);
         }
+        let lost = failure.id().filter(|_| failure.activity() == Activity::Select);
+        if let (Some(id), Ok(scheduler)) = (lost, self.runtime.scheduler()) {
+            scheduler.lose_raw(cx, Key::of(id), failure.error());
+        }
         let _ = callback(self.runtime, cx, |scheduler, cx| {
-            let lost = failure.id().filter(|_| failure.activity() == Activity::Select);
             let is_held = |&key: &Key| scheduler.tables.borrow_mut().holds.client_of(key).is_some();
             if let Some(listener) = lost.map(Key::of).filter(is_held) {
                 scheduler.serve(cx, listener, &[Direction::Read], false);

@@ -8,6 +8,7 @@ use core::fmt;
 #[cfg(feature = "std")]
 use {
     super::{Stream, thread::Key},
+    crate::base::id::Id,
     crate::handler::Context,
     alloc::{boxed::Box, vec::Vec},
     core::panic::Location,
@@ -17,7 +18,12 @@ use {
 #[cfg(feature = "std")]
 pub(super) type Starter = Box<dyn FnOnce(Runtime) -> Result<(), Error> + Send>;
 #[cfg(feature = "std")]
-type Acceptor = Box<dyn FnMut(Runtime, Stream) -> Result<(), Error> + Send>;
+type Acceptor = Box<dyn FnMut(Runtime, Stream, Id) -> Result<(), Error> + Send>;
+
+/// What all of an executor's futures run inside, as [`Executor::prepare_with`] sets it. It must
+/// call its argument once.
+#[cfg(feature = "std")]
+pub type Surroundings = Box<dyn Fn(&mut dyn FnMut())>;
 
 /// A handler that runs futures, alone on a loop or as a part of a tuple.
 ///
@@ -40,20 +46,19 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// An executor that needs no allocator. `raise_flag` raises any flag on the loop's inbox, or on
-    /// this part's; wakers call it, from interrupts too. Its loop must run on the thread that makes it.
+    /// An executor that needs no allocator. `wake` calls [`Inbox::wake_futures`](crate::Inbox::wake_futures);
+    /// wakers call it, from interrupts too. Its loop must run on the thread that makes it.
     /// With too few `SOCKETS` for that loop, its start fails with [`Error::InvalidArgument`].
     ///
     /// ```
     /// use ioratio_core::futures::{Executor, FutureStorage, Task};
-    /// use ioratio_core::{Flag, Inbox};
+    /// use ioratio_core::Inbox;
     ///
-    /// const WAKE: Flag = Flag::new(0).unwrap();
     /// static INBOX: Inbox<Task, 1> = Inbox::new();
     ///
     /// // Two futures of 256 bytes. Firmware takes this from a `ConstStaticCell`.
     /// let storage: &mut FutureStorage<2, 256> = Box::leak(Box::new(FutureStorage::new()));
-    /// let executor = Executor::with_storage(storage, || INBOX.raise(WAKE));
+    /// let executor = Executor::with_storage(storage, || INBOX.wake_futures());
     /// assert!(executor.runtime().spawn(async {}).is_ok());
     /// ```
     pub fn with_storage<
@@ -63,9 +68,9 @@ impl Executor {
         const SLEEPS: usize,
     >(
         storage: &'static mut FutureStorage<FUTURES, BYTES, SOCKETS, SLEEPS>,
-        raise_flag: fn(),
+        wake: fn(),
     ) -> Self {
-        let scheduler = storage.build(Notify::Function(raise_flag));
+        let scheduler = storage.build(Notify::Function(wake));
         #[cfg(feature = "std")]
         {
             let executor = Self::new();
@@ -109,6 +114,7 @@ impl Executor {
 impl Executor {
     /// Fewer than this would save little.
     const FEWEST_BY_DEFAULT: usize = 1024;
+    const SPARE: usize = 64;
     /// A cell's number has to fit a word.
     const MOST_FUTURES: usize = 1 << 30;
 
@@ -126,8 +132,10 @@ impl Executor {
         }
     }
 
-    /// How many futures fit, and how many sleeps inside combinators that bring their own wakers.
-    /// By default twice the loop's connections, and at least 1,024. With zero the loop's start fails
+    /// How many futures fit. By default that is two and a quarter for each of the loop's connections,
+    /// and at least 1,024. New clients wait while no more than a sixteenth is free.
+    ///
+    /// With zero the loop's start fails
     /// with [`Error::InvalidArgument`], and with too many with [`Error::Exhausted`].
     pub fn capacity(mut self, futures: usize) -> Self {
         self.capacity = Some(futures);
@@ -152,9 +160,22 @@ impl Executor {
         self
     }
 
+    /// Runs `prepare` when the loop starts, ahead of all else, and then every poll inside what it
+    /// returns. This is how another runtime's context is entered. An executor takes only one.
+    pub fn prepare_with(
+        mut self,
+        prepare: impl FnOnce(Runtime) -> Result<Surroundings, Error> + Send + 'static,
+    ) -> Self {
+        let starter = move |runtime: Runtime| {
+            runtime.scheduler()?.surroundings.set(prepare(runtime)?).or(Err(Error::InvalidArgument))
+        };
+        self.starters.insert(0, Box::new(starter));
+        self
+    }
+
     /// Spawns a future for each connection of the listeners that were opened outside any future: a
-    /// group's, or one opened through the loop's context. With no room for the future, the
-    /// connection is closed and the loop counts a failure.
+    /// group's, or one opened through the loop's context. While futures are short, clients
+    /// wait.
     #[track_caller]
     pub fn serve<F>(mut self, mut make: impl FnMut(Stream) -> F + Send + 'static) -> Self
     where
@@ -162,8 +183,13 @@ impl Executor {
     {
         let origin = Location::caller();
         self.acceptor = Some((
-            Box::new(move |runtime, stream| {
-                Ok(runtime.spawn_from(origin, make(stream)).map(drop)?)
+            Box::new(move |runtime, stream, listener| {
+                runtime.spawn_or_queue(
+                    origin,
+                    make(stream),
+                    super::tables::Claim::Client,
+                    Some(listener),
+                )
             }),
             origin,
         ));
@@ -177,11 +203,12 @@ impl Executor {
             let futures = match self.capacity {
                 Some(0) => return Err(Error::InvalidArgument),
                 Some(futures) => futures,
-                None => connections.saturating_mul(2).max(Self::FEWEST_BY_DEFAULT),
+                None => {
+                    (2 * connections + connections / 4 + Self::SPARE).max(Self::FEWEST_BY_DEFAULT)
+                }
             };
-            let notify =
-                Notify::Remote(cx.remote().ok_or(Error::Unsupported)?, cx.path(), self.runtime);
-            let sockets = cx.core.table.records.len();
+            let notify = Notify::Remote(cx.remote().ok_or(Error::Unsupported)?, self.runtime);
+            let sockets = cx.core.keys.capacity();
             let allocate = || super::storage::allocate(futures, sockets, notify);
             let scheduler = (futures <= Self::MOST_FUTURES).then(allocate).flatten();
             self.runtime.0.register(scheduler.ok_or(Error::Exhausted)?);

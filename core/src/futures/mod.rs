@@ -8,12 +8,7 @@
 //! use ioratio_core::futures::{Runtime, Stream};
 //!
 //! async fn serve(runtime: Runtime) -> Result<(), Error> {
-//!     let mut listener = runtime.listen(([127, 0, 0, 1], 7000))?;
-//!     loop {
-//!         let stream = listener.accept().await?;
-//!         // With no room for another future, the stream is dropped, which closes it.
-//!         let _ = runtime.spawn(echo(stream));
-//!     }
+//!     runtime.listen(([127, 0, 0, 1], 7000))?.serve(echo).await
 //! }
 //!
 //! async fn echo(mut stream: Stream) -> Result<(), Error> {
@@ -40,8 +35,10 @@ mod executor;
 mod join;
 mod net;
 mod outcome;
+mod polling;
 #[allow(unsafe_code)]
 pub(crate) mod raw;
+mod room;
 mod runtime;
 mod scheduler;
 mod storage;
@@ -54,12 +51,14 @@ mod wake;
 
 pub use self::callbacks::{State, Task, Timer};
 pub use self::executor::Executor;
+#[cfg(feature = "std")]
+pub use self::executor::Surroundings;
 pub use self::join::{JoinHandle, yield_now};
-pub use self::net::{DatagramSocket, Listener, ReadHalf, Stream, WriteHalf};
+pub use self::net::{DatagramSocket, Listener, RawSource, ReadHalf, Stream, WriteHalf};
 #[cfg(feature = "embassy-net-driver")]
 pub(crate) use self::raw::{StaticWake, static_waker};
 pub use self::runtime::Runtime;
-pub use self::storage::FutureStorage;
+pub use self::storage::{FutureStorage, future_bytes};
 pub use self::time::{Interval, Sleep};
 #[cfg(feature = "embedded-nal-async")]
 pub use self::traits::nal::ConnectedSocket;

@@ -1,8 +1,10 @@
-//! All of the crate's `unsafe`: a waker and a box that need no allocator, the context on loan, and
-//! what a watchdog reads.
+//! All of the crate's `unsafe`: a waker and a box that need no allocator, the context and input
+//! on loan, and what a watchdog reads.
 
 use super::{Executor, FutureStorage};
+use crate::base::id::Key;
 use crate::handler::Context;
+use core::alloc::Layout;
 use core::any::Any;
 use core::cell::Cell;
 use core::mem::MaybeUninit;
@@ -73,6 +75,36 @@ impl LentContext {
     }
 }
 
+/// Where a future finds the input that the loop offers while it is polled.
+#[derive(Default)]
+pub(super) struct LentInput(Cell<Option<(Key, NonNull<[u8]>)>>);
+
+impl LentInput {
+    pub fn lend(&self, stream: Key, bytes: &[u8], run: impl FnOnce()) {
+        struct Reclaim<'a>(&'a LentInput);
+
+        impl Drop for Reclaim<'_> {
+            fn drop(&mut self) {
+                self.0.0.set(None);
+            }
+        }
+
+        self.0.set(Some((stream, NonNull::from(bytes))));
+        let _reclaim = Reclaim(self);
+        run();
+    }
+
+    /// Gives the bytes once, and only to the stream that they are from.
+    #[inline]
+    pub fn take<R>(&self, stream: Key, access: impl FnOnce(&[u8]) -> R) -> Option<R> {
+        let (_, bytes) = self.0.get().filter(|lent| lent.0 == stream)?;
+        self.0.set(None);
+        // SAFETY: the pointer is there only while `lend`, further up this stack, borrows the bytes.
+        // `access` must accept any lifetime, so it cannot keep them.
+        Some(access(unsafe { bytes.as_ref() }))
+    }
+}
+
 /// A spawned future, with its type erased.
 pub(super) trait Spawned {
     fn poll(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()>;
@@ -137,44 +169,105 @@ impl<A, B> Pair<A, B> {
     }
 }
 
-/// Static memory that holds one future at a time.
-pub(super) struct InlineBox {
+/// Which bytes of an arena a future has. An empty one is unused.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    start: usize,
+    end: usize,
+}
+
+/// Static memory in which each future takes just its own size.
+pub(super) struct Arena {
     memory: NonNull<[MaybeUninit<u8>]>,
-    content: Option<NonNull<dyn Spawned>>,
+    spans: &'static [Cell<Span>],
+}
+
+impl Arena {
+    /// It holds as many futures as there are `spans`.
+    pub fn new(memory: &'static mut [MaybeUninit<u8>], spans: &'static mut [Span]) -> Self {
+        Self { memory: NonNull::from(memory), spans: Cell::from_mut(spans).as_slice_of_cells() }
+    }
+
+    /// The first free place. Think of the memory as one equal share for each span. A future keeps
+    /// within one share if it can, so futures no larger than a share always find a place.
+    pub fn find(&self, layout: Layout) -> Option<Span> {
+        let share = self.memory.len() / self.spans.len();
+        let is_free = |new: &Span| {
+            self.spans.iter().all(|it| it.get().end <= new.start || new.end <= it.get().start)
+        };
+        let starts = self.spans.iter().enumerate().flat_map(|(n, it)| [n * share, it.get().end]);
+        (starts.filter_map(|start| self.place(start, layout)).filter(is_free))
+            .min_by_key(|it| (it.start / share != (it.end - 1) / share, it.start))
+    }
+
+    pub fn could_hold(&self, layout: Layout) -> bool {
+        self.place(0, layout).is_some()
+    }
+
+    fn place(&self, from: usize, layout: Layout) -> Option<Span> {
+        let base = self.memory.addr().get();
+        let start = (base + from).checked_next_multiple_of(layout.align())? - base;
+        let end = start.checked_add(layout.size().max(1))?;
+        (end <= self.memory.len()).then_some(Span { start, end })
+    }
+
+    /// Gives the future back if it finds no place.
+    pub fn put<F: Future<Output: 'static> + 'static>(&self, future: F) -> Result<InlineBox, F> {
+        let Some(claim) = self.claim(Layout::new::<Stage<F>>()) else { return Err(future) };
+        // SAFETY: the span is aligned and inside the memory, and overlaps no other that is claimed.
+        unsafe {
+            let content = self.memory.cast::<u8>().add(claim.0.get().start).cast::<Stage<F>>();
+            content.write(Stage::Running(future));
+            Ok(InlineBox { content, _claim: claim })
+        }
+    }
+
+    fn claim(&self, layout: Layout) -> Option<Claim> {
+        let unused = self.spans.iter().find(|it| it.get().end == 0)?;
+        unused.set(self.find(layout)?);
+        Some(Claim(unused))
+    }
+}
+
+struct Claim(&'static Cell<Span>);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.take();
+    }
+}
+
+/// A future in an arena.
+pub(super) struct InlineBox {
+    content: NonNull<dyn Spawned>,
+    /// Dropped after the future.
+    _claim: Claim,
 }
 
 impl InlineBox {
-    pub fn new(memory: &'static mut [MaybeUninit<u8>]) -> Self {
-        Self { memory: NonNull::from(memory), content: None }
+    pub fn get(&mut self) -> Pin<&mut dyn Spawned> {
+        // SAFETY: `put` wrote it. Its memory is static, and is used again only after its drop.
+        unsafe { Pin::new_unchecked(self.content.as_mut()) }
     }
+}
 
-    /// Gives the future back if it does not fit, or the box is not empty.
-    pub fn put<F: Future<Output: 'static> + 'static>(&mut self, future: F) -> Result<(), F> {
-        let start = self.memory.cast::<u8>();
-        let padding = start.align_offset(align_of::<Stage<F>>());
-        let fits = padding.saturating_add(size_of::<Stage<F>>()) <= self.memory.len();
-        if !fits || self.content.is_some() {
-            return Err(future);
-        }
-        // SAFETY: the place is aligned and inside the memory, which is this box's alone, and unused.
-        unsafe {
-            let place = start.add(padding).cast::<Stage<F>>();
-            place.write(Stage::Running(future));
-            self.content = Some(place);
-        }
-        Ok(())
+impl Drop for InlineBox {
+    fn drop(&mut self) {
+        // SAFETY: `put` wrote it, and nothing reaches it again.
+        unsafe { self.content.drop_in_place() }
     }
+}
 
-    pub fn get(&mut self) -> Option<Pin<&mut dyn Spawned>> {
-        // SAFETY: `put` wrote it. Its memory is static, and is used again only after `clear`.
-        self.content.map(|mut content| unsafe { Pin::new_unchecked(content.as_mut()) })
-    }
+/// Bytes for a static, aligned so that most futures need no padding in front.
+#[repr(C, align(8))]
+pub(super) struct Share<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
 
-    pub fn clear(&mut self) {
-        if let Some(content) = self.content.take() {
-            // SAFETY: `put` wrote it, and with the pointer taken nothing reaches it again.
-            unsafe { content.drop_in_place() }
-        }
+impl<const BYTES: usize> Share<BYTES> {
+    pub const EMPTY: Self = Self([MaybeUninit::uninit(); BYTES]);
+
+    pub fn joined(shares: &mut [Self]) -> &mut [MaybeUninit<u8>] {
+        // SAFETY: the same memory, in which any byte may be uninitialised.
+        unsafe { core::slice::from_raw_parts_mut(shares.as_mut_ptr().cast(), size_of_val(shares)) }
     }
 }
 

@@ -30,7 +30,7 @@ impl Runtime {
     /// Starts a future. Its first poll is a task. Dropping the handle leaves it running.
     ///
     /// The future is handed back with [`Error::Full`] if the executor holds as many as it can,
-    /// [`Error::TooLarge`] if it does not fit the `BYTES` of a [`FutureStorage`](super::FutureStorage),
+    /// [`Error::TooLarge`] if it is larger than a whole [`FutureStorage`](super::FutureStorage),
     /// and [`Error::Closed`] at the loop's end. An executor that allocates is there only from its
     /// `on_start` to its end; before and after, that is [`Error::NotOnLoop`].
     #[track_caller]

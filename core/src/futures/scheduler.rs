@@ -2,13 +2,13 @@
 //!
 //! One task of the loop is one poll, so the loop checks its budget as for any task. The futures
 //! that are due wait in the executor's own queue, which cannot be full, and the executor keeps just
-//! one task in the loop's. So it never crowds other handlers out of that. When that task would be
-//! the very next to run, the executor skips the trip through the queue.
+//! one task in the loop's. When that task would be the very next to run,
+//! the executor skips the trip through the queue.
 
-use super::raw::{LentContext, Spawned};
-use super::tables::{Direction, FutureIndex, Memory, Step, Tables, Waiter};
+use super::raw::{LentContext, LentInput, Spawned};
+use super::tables::{Direction, FutureIndex, Memory, Tables, Waiter};
 use super::wake::{Cells, Events, Owner};
-use super::{Executor, Task, Timer, outcome};
+use super::{Executor, Task, Timer};
 use crate::base::error::Error;
 use crate::base::id::{Key, TimerId};
 use crate::base::time::Instant;
@@ -16,13 +16,13 @@ use crate::handler::Context;
 use crate::inbox::signals::LoopState;
 use core::cell::{Cell, RefCell};
 use core::panic::Location;
-use core::task::{self, Poll, Waker};
+use core::task::Waker;
 
 /// At a ratio of 100, a turn runs only the tasks that were queued when its task phase began. With
 /// just one, each poll would cost a select.
 const TASKS_AT_100: usize = 64;
 /// A send to a fast peer never has to wait, so a future that sends in a loop would never return.
-const OPERATIONS_A_POLL: u8 = 64;
+pub(super) const OPERATIONS_A_POLL: u8 = 64;
 
 pub(super) struct Scheduler {
     pub cells: Cells,
@@ -30,25 +30,32 @@ pub(super) struct Scheduler {
     pub memory: Memory,
     /// Never borrowed while a future is polled or dropped.
     pub tables: RefCell<Tables>,
-    polling: Cell<Option<Polling>>,
-    operations_left: Cell<u8>,
-    /// The future that is being polled has asked for what could not be refused and had no room.
-    poll_failure: Cell<Option<Error>>,
+    pub polling: Cell<Option<Polling>>,
+    pub operations_left: Cell<u8>,
+    /// By how many nanoseconds the prompt futures are ahead of the ordinary ones.
+    pub lead: Cell<u32>,
+    pub input: LentInput,
+    /// How much of that input has been taken.
+    pub input_taken: Cell<usize>,
+    pub room: super::room::Room,
     tasks_queued: Cell<usize>,
     /// The loop's timer, and its deadline.
     timer: Cell<Option<(TimerId, Instant)>>,
     /// How many failures the loop has yet to hear of, and the latest.
-    failures: Cell<Option<(usize, Error)>>,
+    pub failures: Cell<Option<(usize, Error)>>,
+    has_lacked_sleeps: Cell<bool>,
     has_ended: Cell<bool>,
     #[cfg(feature = "std")]
-    panic: Cell<Option<alloc::boxed::Box<dyn core::any::Any + Send>>>,
+    pub surroundings: core::cell::OnceCell<super::Surroundings>,
+    #[cfg(feature = "std")]
+    pub panic: Cell<Option<alloc::boxed::Box<dyn core::any::Any + Send>>>,
 }
 
 /// The poll that is under way.
 #[derive(Clone, Copy)]
-struct Polling {
-    future: FutureIndex,
-    waker: *const (),
+pub(super) struct Polling {
+    pub future: FutureIndex,
+    pub waker: *const (),
 }
 
 /// # Callbacks
@@ -61,7 +68,13 @@ impl Scheduler {
             tables: RefCell::new(tables),
             polling: Cell::new(None),
             operations_left: Cell::new(OPERATIONS_A_POLL),
-            poll_failure: Cell::new(None),
+            lead: Cell::new(0),
+            input: LentInput::default(),
+            input_taken: Cell::new(0),
+            room: Default::default(),
+            has_lacked_sleeps: Cell::new(false),
+            #[cfg(feature = "std")]
+            surroundings: Default::default(),
             tasks_queued: Cell::new(0),
             timer: Cell::new(None),
             failures: Cell::new(None),
@@ -86,11 +99,14 @@ impl Scheduler {
 
     fn finish_callback(&self, cx: &mut Context<Executor>) {
         self.take_events(cx);
+        if self.tables.borrow().futures.has_changed {
+            self.review_room(cx);
+        }
         let tables = self.tables.borrow();
         if cx.loop_state() != LoopState::Terminated {
             let _ = self.arm_timer(cx, tables.sleeps.next_deadline());
-            if !self.queue_tasks(cx, tables.futures.due_count()) {
-                self.cells.stack.raise_flag();
+            if !self.queue_tasks(cx, tables.futures.due.total()) {
+                self.cells.stack.wake_executor();
             }
         }
     }
@@ -134,7 +150,7 @@ impl Scheduler {
     #[inline]
     pub fn ensure_callback(&self) {
         if !self.context.is_lent() && self.tasks_queued.get() == 0 {
-            self.cells.stack.raise_flag();
+            self.cells.stack.wake_executor();
         }
     }
 
@@ -144,18 +160,18 @@ impl Scheduler {
         loop {
             self.run_next(cx)?;
             self.take_events(cx);
-            if self.tables.borrow().futures.due_count() == 0 || !cx.claim_next_task() {
+            if self.tables.borrow().futures.due.total() == 0 || !cx.claim_next_task() {
                 return Ok(());
             }
         }
     }
 
-    /// Other handlers can keep the task queue full for ever. Then one future a turn is polled here.
-    pub fn run_flag(&self, cx: &mut Context<Executor>) -> Result<(), Error> {
+    /// If the task queue has no room, one future a turn is polled here.
+    pub fn run_wake(&self, cx: &mut Context<Executor>) -> Result<(), Error> {
         if cx.loop_state() == LoopState::Terminated {
             return Ok(());
         }
-        let is_queued = self.queue_tasks(cx, self.tables.borrow().futures.due_count());
+        let is_queued = self.queue_tasks(cx, self.tables.borrow().futures.due.total());
         if is_queued { Ok(()) } else { self.run_next(cx) }
     }
 
@@ -169,8 +185,13 @@ impl Scheduler {
     ) {
         let mut woken = [None; 2];
         for (future, &direction) in woken.iter_mut().zip(directions) {
-            let Tables { futures, holds, .. } = &mut *self.tables.borrow_mut();
-            *future = futures.wake(holds.of(socket).waiters[direction as usize].take());
+            let Tables { futures, holds, sleeps, sharers, .. } = &mut *self.tables.borrow_mut();
+            let hold = holds.of(socket);
+            *future = futures.wake(hold.waiters[direction as usize].take());
+            if core::mem::take(&mut hold.has_sharers) {
+                sharers.open(sleeps);
+                sharers.wake(futures, usize::MAX);
+            }
         }
         for future in woken.into_iter().flatten().filter(|_| at_once) {
             self.take_events(cx);
@@ -180,11 +201,15 @@ impl Scheduler {
 
     /// Any future may be waiting for the shutdown, so all are woken.
     pub fn begin_shutdown(&self, cx: &mut Context<Executor>) {
-        let Tables { futures, holds, sleeps } = &mut *self.tables.borrow_mut();
+        let Tables { futures, holds, sleeps, .. } = &mut *self.tables.borrow_mut();
         holds.wake_listeners(futures);
-        cx.for_each_connection(|cx, id| _ = cx.close_when_quiet(id));
+        cx.for_each_connection(|cx, id| {
+            if !holds.0.get(Key::of(id).index()).is_some_and(|hold| hold.ends_itself) {
+                _ = cx.close_when_quiet(id);
+            }
+        });
         sleeps.fire(Instant::NEVER, futures);
-        futures.indices().for_each(|index| futures.make_due(index));
+        futures.indices().for_each(|index| _ = futures.make_due(index));
     }
 
     /// Gives each future that is due a last poll, as accepted tasks get to run. Then drops them all.
@@ -200,6 +225,8 @@ impl Scheduler {
                 self.step(cx, index);
             }
         }
+        #[cfg(feature = "std")]
+        self.drop_backlog(cx);
     }
 
     #[inline]
@@ -211,7 +238,7 @@ impl Scheduler {
 
     /// `failure` is how the future has ended that dropped the streams among them.
     #[inline(never)]
-    fn apply_events(&self, cx: &mut Context<Executor>, failure: Option<Error>) {
+    pub fn apply_events(&self, cx: &mut Context<Executor>, failure: Option<Error>) {
         self.cells.take_all(|owner, events| {
             let tables = &mut *self.tables.borrow_mut();
             #[cfg(all(feature = "embassy-time", not(feature = "std")))]
@@ -223,130 +250,6 @@ impl Scheduler {
                 Owner::Future(index) => tables.futures.apply(index, events),
             }
         });
-    }
-}
-
-/// # Polling
-impl Scheduler {
-    /// Reports a failure, or else takes the next step.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn run_next(&self, cx: &mut Context<Executor>) -> Result<(), Error> {
-        if let Some((count, error)) = self.failures.get() {
-            self.failures.set((count > 1).then_some((count - 1, error)));
-            return Err(error);
-        }
-        let next = self.tables.borrow_mut().futures.next_due();
-        if let Some(index) = next {
-            self.step(cx, index);
-        }
-        Ok(())
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn step(&self, cx: &mut Context<Executor>, index: FutureIndex) {
-        let begun = self.tables.borrow_mut().futures.begin_step(index);
-        let Some((step, origin)) = begun else { return };
-        self.show_to_watchdog(origin);
-        let outcome = match step {
-            Step::Poll => self.poll(cx, index),
-            Step::Drop => Poll::Ready(Ok(())),
-            Step::Cancel => Poll::Ready(Err(Error::Cancelled)),
-        };
-        if let Poll::Ready(result) = outcome {
-            self.finish(cx, index, origin, result);
-        }
-    }
-
-    #[inline(always)]
-    fn poll(&self, cx: &mut Context<Executor>, future: FutureIndex) -> Poll<Result<(), Error>> {
-        cx.count_poll();
-        let mut made = None;
-        let waker = self.cells.waker(future, &mut made);
-        self.polling.set(Some(Polling { future, waker: waker.data() }));
-        self.operations_left.set(OPERATIONS_A_POLL);
-        self.poll_failure.set(None);
-        let polled = self.run_user_code(cx, || match self.memory.of(future).get() {
-            Some(spawned) => spawned.poll(&mut task::Context::from_waker(waker)),
-            None => Poll::Ready(()),
-        });
-        self.polling.set(None);
-        match (polled, self.poll_failure.get()) {
-            (Ok(Poll::Ready(())), _) => Poll::Ready(Ok(())),
-            (Ok(Poll::Pending), None) => Poll::Pending,
-            (Err(error), _) | (_, Some(error)) => Poll::Ready(Err(error)),
-        }
-    }
-
-    /// Ends a future. Its output stays in its memory only if a join handle is there to take it.
-    #[inline(never)]
-    fn finish(
-        &self,
-        cx: &mut Context<Executor>,
-        index: FutureIndex,
-        origin: &Location<'_>,
-        result: Result<(), Error>,
-    ) {
-        let is_awaited = self.tables.borrow().futures.is_awaited(index);
-        let returned = self.memory.of(index).get().and_then(|future| outcome::error_of(&*future));
-        // A shutdown closes a future's listener and its quiet streams, and that is how it ends.
-        let is_ending = cx.loop_state() >= LoopState::ShuttingDown;
-        let returned =
-            returned.map(|it| if is_ending && it == Error::Closed { Error::Shutdown } else { it });
-        match result {
-            Err(Error::Cancelled) => {}
-            Err(error) => self.report(cx, error, origin, None),
-            Ok(()) => {
-                if let Some(error) = returned.filter(|&it| !is_awaited && it != Error::Shutdown) {
-                    self.report(cx, error, origin, self.memory.of(index).get().as_deref());
-                }
-            }
-        }
-        if (result.is_err() || !is_awaited)
-            && let Err(error) = self.run_user_code(cx, || self.memory.of(index).clear())
-        {
-            self.report(cx, error, origin, None);
-        }
-        if let Some(failure) = result.err().or(returned) {
-            self.apply_events(cx, Some(failure));
-        }
-        let Tables { futures, sleeps, .. } = &mut *self.tables.borrow_mut();
-        sleeps.forget_future(index);
-        futures.finish(index, result);
-    }
-
-    /// Runs code that is not ours, with the context lent to it.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn run_user_code<R>(
-        &self,
-        cx: &mut Context<Executor>,
-        code: impl FnOnce() -> R,
-    ) -> Result<R, Error> {
-        #[cfg(feature = "std")]
-        {
-            let lent = std::panic::AssertUnwindSafe(|| self.context.lend(cx, code));
-            std::panic::catch_unwind(lent).map_err(|panic| {
-                self.panic.set(Some(panic));
-                Error::Panicked
-            })
-        }
-        #[cfg(not(feature = "std"))]
-        Ok(self.context.lend(cx, code))
-    }
-
-    /// Lets the latest panic go on, so that the loop deals with it as with a callback's.
-    pub fn resume_panic(&self) {
-        #[cfg(feature = "std")]
-        if let Some(panic) = self.panic.take() {
-            std::panic::resume_unwind(panic);
-        }
-    }
-
-    #[inline]
-    fn show_to_watchdog(&self, _origin: &'static Location<'static>) {
-        #[cfg(feature = "std")]
-        if let super::wake::Notify::Remote(remote, ..) = &self.cells.stack.notify {
-            remote.note_poll(_origin);
-        }
     }
 }
 
@@ -374,13 +277,16 @@ impl Scheduler {
     }
 
     #[inline]
-    pub fn count_operation(&self) {
-        self.operations_left.update(|left| left.saturating_sub(1));
+    pub fn count_operations(&self, count: u8) {
+        self.operations_left.update(|left| left.saturating_sub(count));
     }
 
-    /// Ends the future once this poll returns.
-    pub fn fail_future(&self, error: Error) {
-        self.poll_failure.set(Some(error));
+    /// A nested wait has found no room. It asks again at once, which loses only time.
+    pub fn poll_again(&self, waker: &Waker) {
+        if !self.has_lacked_sleeps.replace(true) {
+            self.count_failure(Error::Full);
+        }
+        waker.wake_by_ref();
     }
 
     /// Reports the failure of the future that was spawned at `origin`.
@@ -392,7 +298,7 @@ impl Scheduler {
         future: Option<&dyn Spawned>,
     ) {
         #[cfg(feature = "std")]
-        match future.map(|it| (outcome::words_of(it), it.failed_as())) {
+        match future.map(|it| (super::outcome::words_of(it), it.failed_as())) {
             Some((Some(words), _)) => {
                 cx.report_line(format_args!("the future from {origin} failed: {words}"))
             }

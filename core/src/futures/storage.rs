@@ -1,9 +1,10 @@
 //! Where an executor's tables come from: a static, or the allocator.
 
-use super::raw::InlineBox;
+use super::raw::{Arena, Share, Span, Stage};
 use super::scheduler::Scheduler;
 use super::tables::{
-    FutureBox, FutureIndex, FutureSlot, Futures, Hold, Holds, Memory, Sleeps, Tables,
+    Due, FutureBox, FutureIndex, FutureSlot, Futures, Hold, Holds, Line, Memory, Sleeps, Tables,
+    Urgency,
 };
 use super::wake::{CellTable, Cells, Notify, Owner, Shared, WakeCell, WakeStack};
 use crate::base::id::{IdSlot, Ids, Key};
@@ -11,7 +12,6 @@ use crate::base::slots::Slots;
 use crate::collections::heap::{Entry, Heap, Position};
 use crate::collections::index_queue::{IndexQueue, Next};
 use core::cell::RefCell;
-use core::mem::MaybeUninit;
 use core::task::Waker;
 use heapless::Vec;
 
@@ -21,16 +21,17 @@ use heapless::Vec;
 /// | Parameter | Room for |
 /// |---|---|
 /// | `FUTURES` | Futures that are spawned and have not been joined or dropped. |
-/// | `BYTES` | Each of those futures, with all that it keeps across an `await`. |
+/// | `BYTES` | Each of those futures, on average. They share `FUTURES * BYTES`, and [`future_bytes`] gives the size of one. |
 /// | `SOCKETS` | The loop's `connections` and `listeners` together, if its futures use any. |
-/// | `SLEEPS` | Sleeps inside combinators that give each child its own waker. Others need no room. |
+/// | `SLEEPS` | Sleeps inside combinators that give each child its own waker. Others need no room. One too many is reported, and polled until it ends. |
 pub struct FutureStorage<
     const FUTURES: usize,
     const BYTES: usize,
     const SOCKETS: usize = 0,
     const SLEEPS: usize = 0,
 > {
-    memory: [Aligned<BYTES>; FUTURES],
+    memory: [Share<BYTES>; FUTURES],
+    spans: Vec<Span, FUTURES>,
     stack: Vec<WakeStack, 1>,
     #[cfg(not(feature = "std"))]
     scheduler: Vec<Scheduler, 1>,
@@ -38,7 +39,8 @@ pub struct FutureStorage<
     future_ids: Vec<IdSlot, FUTURES>,
     futures: Vec<FutureSlot, FUTURES>,
     boxes: Vec<RefCell<FutureBox>, FUTURES>,
-    due: Vec<Next, FUTURES>,
+    urgency: Vec<Urgency, FUTURES>,
+    queues: [Vec<Next, FUTURES>; 4],
     deadlines: (Vec<Entry, FUTURES>, Vec<Position, FUTURES>),
     socket_cells: Vec<WakeCell, SOCKETS>,
     holds: Vec<Hold, SOCKETS>,
@@ -47,9 +49,21 @@ pub struct FutureStorage<
     nested_deadlines: (Vec<Entry, SLEEPS>, Vec<Position, SLEEPS>),
 }
 
-/// Most futures then need no padding in front.
-#[repr(align(8))]
-struct Aligned<const BYTES: usize>([MaybeUninit<u8>; BYTES]);
+/// How much of a [`FutureStorage`] the future takes that `make` returns.
+///
+/// ```
+/// use ioratio_core::futures::{FutureStorage, Runtime, Stream, future_bytes};
+///
+/// async fn accept(runtime: Runtime) {}
+/// async fn session(stream: Stream) {}
+///
+/// // One future that accepts, and three clients.
+/// const BYTES: usize = (future_bytes(&accept) + 3 * future_bytes(&session)).div_ceil(4);
+/// type Futures = FutureStorage<4, BYTES, 4>;
+/// ```
+pub const fn future_bytes<A, F: Future>(_make: &impl FnOnce(A) -> F) -> usize {
+    size_of::<Stage<F>>().next_multiple_of(align_of::<Share<0>>())
+}
 
 #[cfg(feature = "std")]
 type Built = Scheduler;
@@ -64,7 +78,8 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
     pub const fn new() -> Self {
         const { assert!(FUTURES > 0, "`FUTURES` must be at least 1") };
         Self {
-            memory: [const { Aligned([MaybeUninit::uninit(); BYTES]) }; FUTURES],
+            memory: [Share::EMPTY; FUTURES],
+            spans: Vec::new(),
             stack: Vec::new(),
             #[cfg(not(feature = "std"))]
             scheduler: Vec::new(),
@@ -72,7 +87,8 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             future_ids: Vec::new(),
             futures: Vec::new(),
             boxes: Vec::new(),
-            due: Vec::new(),
+            urgency: Vec::new(),
+            queues: [const { Vec::new() }; 4],
             deadlines: (Vec::new(), Vec::new()),
             socket_cells: Vec::new(),
             holds: Vec::new(),
@@ -92,13 +108,15 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             #[cfg(feature = "std")]
             wakers: Default::default(),
         };
-        let boxes = self.memory.iter_mut().map(|it| FutureBox::Inline(InlineBox::new(&mut it.0)));
-        let memory = Memory(Slots::Static(fill(&mut self.boxes, boxes.map(RefCell::new))));
-        let futures = Futures::new(
-            Ids::new(Slots::filling(&mut self.future_ids)),
-            Slots::filling(&mut self.futures),
-            IndexQueue::new(Slots::filling(&mut self.due)),
-        );
+        let spans = fill(&mut self.spans, core::iter::repeat(Span::default()));
+        let arena = Some(Arena::new(Share::joined(&mut self.memory), spans));
+        let memory = Memory { boxes: Slots::filling(&mut self.boxes), arena };
+        let [ordinary, prompt, spawners, sharers] =
+            self.queues.each_mut().map(|it| IndexQueue::new(Slots::filling(it)));
+        let due = Due::new(Slots::filling(&mut self.urgency), [ordinary, prompt]);
+        let ids = Ids::new(Slots::filling(&mut self.future_ids));
+        let futures = Futures::new(ids, Slots::filling(&mut self.futures), due, 0);
+        let (spawners, sharers) = (Line::new(spawners), Line::new(sharers));
         let holds = Holds(Slots::filling(&mut self.holds));
         let (own, nested) = (&mut self.deadlines, &mut self.nested_deadlines);
         let sleeps = Sleeps::new(
@@ -107,7 +125,8 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
             Ids::new(Slots::filling(&mut self.nested_ids)),
             Slots::filling(&mut self.nested_wakers),
         );
-        let scheduler = Scheduler::new(cells, memory, Tables { futures, holds, sleeps });
+        let scheduler =
+            Scheduler::new(cells, memory, Tables { futures, holds, sleeps, spawners, sharers });
         #[cfg(not(feature = "std"))]
         let scheduler = &fill(&mut self.scheduler, [scheduler])[0];
         scheduler
@@ -138,7 +157,7 @@ fn socket_owners() -> impl Iterator<Item = Owner> {
     (0..).map(|index| Owner::Socket(Key(index)))
 }
 
-/// Gives `None` if the memory cannot be had. There is room for as many nested sleeps as futures.
+/// Gives `None` if the memory cannot be had.
 #[cfg(feature = "std")]
 pub(super) fn allocate(futures: usize, sockets: usize, notify: Notify) -> Option<Scheduler> {
     use alloc::boxed::Box;
@@ -151,15 +170,25 @@ pub(super) fn allocate(futures: usize, sockets: usize, notify: Notify) -> Option
         Some(vector.into_boxed_slice())
     }
 
-    let ids = |len| Slots::allocate(len).map(Ids::new);
-    let heap = || Some(Heap::new(Slots::allocate(futures)?, Slots::allocate(futures)?));
-    let boxes = core::iter::repeat_with(|| RefCell::new(FutureBox::Heap(None)));
-    let (memory, slots) =
-        (Memory(Slots::Heap(collect(futures, boxes)?)), Slots::allocate(futures)?);
+    /// This part of the futures is kept from new clients.
+    const HEADROOM: usize = 16;
+
+    let queue = || Slots::allocate(futures).map(IndexQueue::new);
+    let memory = Memory { boxes: Slots::allocate(futures)?, arena: None };
+    let due = Due::new(Slots::allocate(futures)?, [queue()?, queue()?]);
+    let ids = Ids::new(Slots::allocate(futures)?);
+    let deadlines = Heap::new(Slots::allocate(futures)?, Slots::allocate(futures)?);
     let tables = Tables {
-        futures: Futures::new(ids(futures)?, slots, IndexQueue::new(Slots::allocate(futures)?)),
+        futures: Futures::new(ids, Slots::allocate(futures)?, due, futures / HEADROOM),
         holds: Holds(Slots::allocate(sockets)?),
-        sleeps: Sleeps::new(heap()?, heap()?, ids(futures)?, Slots::allocate(futures)?),
+        sleeps: Sleeps::new(
+            deadlines,
+            Heap::default(),
+            Ids::new(Slots::default()),
+            Slots::default(),
+        ),
+        spawners: Line::new(queue()?),
+        sharers: Line::new(queue()?),
     };
     let stack = Arc::new(WakeStack::new(notify));
     let cell = |owner| Arc::new(WakeCell::new(owner, Shared::Counted(stack.clone())));

@@ -2,20 +2,28 @@
 
 use super::Runtime;
 use super::raw::Pair;
-use super::tables::{NestedSleep, Waiter};
+use super::scheduler::Scheduler;
+use super::tables::{Line, NestedSleep, Sleeps, Waiter};
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
 use crate::inbox::signals::LoopState;
 use crate::reactor::schedule::{Due, Repeat};
 use core::future::poll_fn;
 use core::pin::Pin;
-use core::task::{self, Poll};
+use core::task::{self, Poll, Waker};
+
+/// What a sleep that is over when it begins counts for, among the operations of a poll. So an
+/// interval that has fallen behind yields after four ticks.
+const OPERATIONS_A_LATE_SLEEP: u8 = 16;
 
 /// Not `expect`, which would link the code that prints an error into firmware.
 #[track_caller]
 fn on_loop<T>(result: Result<T, Error>) -> T {
     let Ok(value) = result else {
-        panic!("the loop's clock is only for the futures that it polls")
+        #[cfg(feature = "tokio")]
+        panic!("the loop's clock was {}", Error::NotOnLoop);
+        #[cfg(not(feature = "tokio"))]
+        panic!("the loop's clock is only for the futures that it polls");
     };
     value
 }
@@ -30,8 +38,8 @@ impl Runtime {
         on_loop(self.with_context(|cx| cx.now()))
     }
 
-    /// Waits for a `Duration`, or until an [`Instant`]. It is never early, and it yields once even
-    /// if the time has passed.
+    /// Waits for a `Duration`, or until an [`Instant`]. It is never early. A future can have any number
+    /// of sleeps.
     ///
     /// ```
     /// # use ioratio_core::futures::Runtime;
@@ -45,7 +53,7 @@ impl Runtime {
     pub fn sleep(self, due: impl Into<Due>) -> Sleep {
         let due = due.into();
         let deadline = self.with_context(|cx| cx.deadline(due));
-        Sleep { runtime: self, due: deadline.map_or(due, Due::At), is_new: true, entry: None }
+        Sleep { due: deadline.map_or(due, Due::At), is_new: true, entry: NestedEntry::new(self) }
     }
 
     /// Runs `future`, and drops it with [`Error::TimedOut`] if it is not done in time.
@@ -125,43 +133,34 @@ impl<F: Future, Limit: Future<Output = Error>> Future for Pair<F, Limit> {
 }
 
 /// The future of [`Runtime::sleep`].
-///
-/// Inside a combinator that gives each child its own waker, such as `FuturesUnordered`, it takes an
-/// entry of a bounded table. With that full, the whole spawned future ends with [`Error::Full`].
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct Sleep {
-    runtime: Runtime,
     /// A delay only if it was made off the loop, and only until its first poll.
     due: Due,
     is_new: bool,
-    entry: Option<NestedSleep>,
+    entry: NestedEntry,
 }
 
 impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<()> {
-        let polled = self.runtime.enter(|scheduler, tables, cx| {
+        let polled = self.entry.runtime.enter(|scheduler, tables, cx| {
             let (deadline, is_new) = (cx.deadline(self.due), core::mem::take(&mut self.is_new));
             self.due = Due::At(deadline);
             if deadline != Instant::NEVER && cx.now() >= deadline {
-                if !is_new {
-                    return Ok(Poll::Ready(()));
+                if is_new && scheduler.must_yield() {
+                    task.waker().wake_by_ref();
+                    return Ok(Poll::Pending);
                 }
-                // Otherwise an interval that has fallen behind would keep the loop to itself.
-                task.waker().wake_by_ref();
-                return Ok(Poll::Pending);
+                scheduler.count_operations(if is_new { OPERATIONS_A_LATE_SLEEP } else { 0 });
+                return Ok(Poll::Ready(()));
             }
             match scheduler.waiter(task.waker())? {
                 Waiter { future, nested: None } => tables.sleeps.wake_future_by(future, deadline),
                 Waiter { nested: Some(waker), .. } => {
-                    match tables.sleeps.wake_nested_at(self.entry, &waker, deadline) {
-                        Ok(entry) => {
-                            (self.runtime, self.entry) = (self.runtime.resolve(), Some(entry))
-                        }
-                        Err(error) => scheduler.fail_future(error),
-                    }
+                    self.entry.wake_at(scheduler, &mut tables.sleeps, &waker, deadline);
                 }
             }
             Ok(Poll::Pending)
@@ -170,7 +169,45 @@ impl Future for Sleep {
     }
 }
 
-impl Drop for Sleep {
+/// The entry that a wait has among the nested sleeps, if it needs one. Dropping the wait frees it.
+#[derive(Debug)]
+pub(super) struct NestedEntry {
+    runtime: Runtime,
+    entry: Option<NestedSleep>,
+}
+
+impl NestedEntry {
+    pub fn new(runtime: Runtime) -> Self {
+        Self { runtime, entry: None }
+    }
+
+    pub fn join(
+        &mut self,
+        scheduler: &Scheduler,
+        line: &mut Line,
+        sleeps: &mut Sleeps,
+        waiter: Waiter,
+    ) {
+        let Some(waker) = waiter.nested else { return line.futures.push(waiter.future.0) };
+        line.has_nested = true;
+        self.wake_at(scheduler, sleeps, &waker, Instant::NEVER);
+    }
+
+    fn wake_at(
+        &mut self,
+        scheduler: &Scheduler,
+        sleeps: &mut Sleeps,
+        waker: &Waker,
+        deadline: Instant,
+    ) {
+        match sleeps.wake_nested_at(self.entry, waker, deadline) {
+            Ok(entry) => (self.runtime, self.entry) = (self.runtime.resolve(), Some(entry)),
+            Err(_) => scheduler.poll_again(waker),
+        }
+    }
+}
+
+impl Drop for NestedEntry {
     fn drop(&mut self) {
         // Off the loop's thread the entry stays until its deadline.
         if let Some(entry) = self.entry

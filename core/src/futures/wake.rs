@@ -2,7 +2,7 @@
 //!
 //! Each future and each socket has a cell. The first event in a cell links it into a stack, and
 //! later ones only add their bits, so the stack cannot be full. Whoever pushes onto an empty stack
-//! raises the executor's flag, and the executor takes the whole stack at once. Both sides change the
+//! wakes the executor, and the executor takes the whole stack at once. Both sides change the
 //! one word at the top, so either the executor takes the cell, or the sender finds the stack empty.
 //!
 //! With std, what one of the executor's own futures sends goes straight into its tables instead,
@@ -17,9 +17,7 @@ use core::task::Waker;
 #[cfg(feature = "std")]
 use {
     super::Runtime,
-    crate::base::part::PartPath,
     crate::inbox::remote::Remote,
-    crate::inbox::signals::Flag,
     alloc::{boxed::Box, sync::Arc},
 };
 
@@ -84,11 +82,11 @@ impl Entry {
     }
 }
 
-/// How the executor's flag is raised.
+/// How the executor is woken.
 pub(super) enum Notify {
     Function(fn()),
     #[cfg(feature = "std")]
-    Remote(Arc<dyn Remote>, PartPath, Runtime),
+    Remote(Arc<dyn Remote>, Runtime),
 }
 
 pub(super) struct WakeStack {
@@ -101,11 +99,11 @@ impl WakeStack {
         Self { top: Word::new(), notify }
     }
 
-    pub fn raise_flag(&self) {
+    pub fn wake_executor(&self) {
         match &self.notify {
             Notify::Function(raise) => raise(),
             #[cfg(feature = "std")]
-            Notify::Remote(remote, part, _) => remote.raise(*part, Flag(0)),
+            Notify::Remote(remote, _) => remote.wake_futures(),
         }
     }
 }
@@ -137,7 +135,7 @@ impl WakeCell {
             }
         }
         if Entry(below) == Entry::BOTTOM {
-            self.stack.raise_flag();
+            self.stack.wake_executor();
         }
     }
 }
@@ -241,7 +239,13 @@ impl Cells {
         made.insert(self.share(Owner::Future(future)).into_waker())
     }
 
-    /// A cell that is pushed just after this says no will raise the flag.
+    /// Whether a future's own wakes come through the stack, like those of interrupts.
+    #[inline]
+    pub fn are_static(&self) -> bool {
+        matches!(self.futures, CellTable::Static(_))
+    }
+
+    /// A cell that is pushed just after this says no will wake the executor.
     #[inline]
     pub fn has_events(&self) -> bool {
         Entry(self.stack.top.get()) != Entry::BOTTOM

@@ -299,9 +299,37 @@ pub trait Handler: Sized {
     #[doc(hidden)]
     const NESTING: u32 = 0;
 
-    /// Whether it reads every connection itself, so that nothing is ever lent to it.
+    /// How many handlers that are no tuples it is made of. They are numbered as they are written.
     #[doc(hidden)]
-    const ONLY_PULLS: bool = false;
+    const PARTS: usize = 1;
+
+    /// Whether it can do without a buffer for offers, by reading every connection itself.
+    #[doc(hidden)]
+    const PULLS: bool = false;
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn part_of_task(task: &Self::Task) -> usize {
+        0
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn part_of_timer(timer: &Self::Timer) -> usize {
+        0
+    }
+
+    /// The first part whose tasks have this type.
+    #[doc(hidden)]
+    fn part_taking(task_type: TypeId) -> Option<usize> {
+        (task_type == TypeId::of::<Self::Task>()).then_some(0)
+    }
+
+    /// An executor's own wake-up, which no wrapper sees.
+    #[doc(hidden)]
+    fn on_wake(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// The part that a state belongs to, given this handler's own path.
     #[doc(hidden)]

@@ -117,6 +117,15 @@ impl<T, const N: usize, L: Lock> Inbox<T, N, L> {
         self.raise_flag(flag);
     }
 
+    /// Has the loop's executors look for futures that were woken. It is never refused, and takes
+    /// none of the flags. Give it to [`Executor::with_storage`](crate::futures::Executor::with_storage).
+    #[cfg(feature = "futures")]
+    pub fn wake_futures(&self) {
+        if self.signals.announce(super::signals::Pending::FUTURES) {
+            self.wake();
+        }
+    }
+
     /// Sets a slot aside, for a task that must not be refused for lack of room.
     pub fn reserve(&self) -> Result<Permit<&Self>, Error> {
         Permit::new(self)

@@ -76,6 +76,7 @@ pub(crate) mod sealed {
     pub trait Queue<T> {
         fn put(&mut self, value: T) -> Result<(), T>;
         fn take(&mut self) -> Option<T>;
+        fn peek(&self) -> Option<&T>;
         fn held(&self) -> usize;
         fn limit(&self) -> usize;
         fn drain_into(&mut self, batch: &mut super::Ring<T>);
@@ -91,6 +92,11 @@ impl<T> sealed::Queue<T> for Ring<T> {
     #[inline]
     fn take(&mut self) -> Option<T> {
         self.pop()
+    }
+
+    #[inline]
+    fn peek(&self) -> Option<&T> {
+        self.front()
     }
 
     #[inline]
@@ -124,6 +130,11 @@ impl<T, const N: usize> sealed::Queue<T> for heapless::Deque<T, N> {
     #[inline]
     fn take(&mut self) -> Option<T> {
         self.pop_front()
+    }
+
+    #[inline]
+    fn peek(&self) -> Option<&T> {
+        self.front()
     }
 
     #[inline]
@@ -213,6 +224,13 @@ impl<Q> InboxQueue<Q> {
     {
         let is_lone = self.queue.held() == 1 && self.refused == metrics.inbox_refused;
         if is_lone { self.queue.take() } else { None }
+    }
+
+    pub(crate) fn front<T>(&self) -> Option<&T>
+    where
+        Q: Queue<T>,
+    {
+        self.queue.peek()
     }
 
     pub(crate) fn pop<T>(&mut self) -> Option<T>

@@ -1,7 +1,6 @@
 //! What an executor needs of its loop between callbacks, whatever the loop's task type.
 
-use super::signals::{Flag, InboxSignals};
-use crate::base::part::PartPath;
+use super::signals::{InboxSignals, Pending};
 use core::panic::Location;
 
 /// The part of an inbox that holds no task, and so can go to any thread inside a waker.
@@ -17,19 +16,28 @@ pub trait Remote: Send + Sync + core::panic::RefUnwindSafe {
         let _ = origin;
     }
 
-    /// Raises a flag for one part of the handler, taking no lock.
-    fn raise(&self, part: PartPath, flag: Flag) {
-        if self.signals().raise_for(part, flag) {
+    /// Whether the loop's clock is the machine's, counted from [`Instant::origin`](crate::Instant::origin).
+    fn has_real_clock(&self) -> bool {
+        true
+    }
+
+    /// Has the loop's executors look for futures that were woken, taking no lock.
+    fn wake_futures(&self) {
+        if self.signals().announce(Pending::FUTURES) {
             self.wake();
         }
     }
 }
 
-/// For a loop that looks at its signals before it sleeps, and shares its thread with every sender.
+/// For a simulated loop, which looks at its signals before it sleeps, and shares its thread with every sender.
 impl Remote for InboxSignals {
     fn signals(&self) -> &InboxSignals {
         self
     }
 
     fn wake(&self) {}
+
+    fn has_real_clock(&self) -> bool {
+        false
+    }
 }

@@ -31,9 +31,12 @@ impl Pending {
     pub const SHUTDOWN: Self = Self(1 << 3);
     /// Tasks that can wait until the loop wakes for another reason.
     pub const LAZY_TASKS: Self = Self(1 << 4);
+    /// A future has been woken from outside its executor.
+    pub const FUTURES: Self = Self(1 << 5);
+    pub const ANY_FLAGS: Self = Self(Self::FLAGS.0 | Self::FUTURES.0);
     pub const ANY_TASKS: Self = Self(Self::TASKS.0 | Self::LAZY_TASKS.0);
     /// All that wakes a sleeping loop.
-    pub const URGENT: Self = Self(Self::TASKS.0 | Self::FLAGS.0 | Self::SHUTDOWN.0);
+    pub const URGENT: Self = Self(Self::TASKS.0 | Self::ANY_FLAGS.0 | Self::SHUTDOWN.0);
 
     #[inline(always)]
     pub fn is_empty(self) -> bool {

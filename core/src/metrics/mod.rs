@@ -12,6 +12,8 @@ use core::time::Duration;
 
 /// The measured I/O share covers about this much busy time.
 const SHARE_WINDOW: Nanos = Nanos::millis(500);
+/// Firmware spares the room, and asks each part's context.
+const TIMED_PARTS: usize = if cfg!(feature = "alloc") { 16 } else { 0 };
 
 /// A snapshot of a loop's counters and gauges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,10 @@ pub struct Metrics {
     pub(crate) turns: u64,
     #[cfg(feature = "futures")]
     pub(crate) polls: u64,
+    #[cfg(feature = "futures")]
+    pub(crate) futures: u32,
+    #[cfg(feature = "futures")]
+    pub(crate) future_capacity: u32,
     pub(crate) wake_ups: u64,
     pub(crate) rebuilds: u32,
     pub(crate) failures: u32,
@@ -49,6 +55,9 @@ pub struct Metrics {
     pub(crate) closes: Closes,
     pub(crate) tls_handshakes: u32,
     pub(crate) tls_handshake_failures: u32,
+    /// How many of `part_times` have been used.
+    parts: u8,
+    part_times: [Nanos; TIMED_PARTS],
 }
 
 impl Default for Metrics {
@@ -74,6 +83,10 @@ impl Metrics {
         turns: 0,
         #[cfg(feature = "futures")]
         polls: 0,
+        #[cfg(feature = "futures")]
+        futures: 0,
+        #[cfg(feature = "futures")]
+        future_capacity: 0,
         wake_ups: 0,
         rebuilds: 0,
         failures: 0,
@@ -91,6 +104,8 @@ impl Metrics {
         closes: Closes::NONE,
         tls_handshakes: 0,
         tls_handshake_failures: 0,
+        parts: 0,
+        part_times: [Nanos::ZERO; TIMED_PARTS],
     };
 
     /// Tasks that are accepted and have not run, in every queue.
@@ -138,6 +153,34 @@ impl Metrics {
     #[cfg(feature = "futures")]
     pub fn polls(&self) -> u64 {
         self.polls
+    }
+
+    /// How many futures are spawned, and have not been joined or dropped.
+    #[cfg(feature = "futures")]
+    pub fn futures(&self) -> usize {
+        self.futures as usize
+    }
+
+    /// How many futures fit.
+    #[cfg(feature = "futures")]
+    pub fn future_capacity(&self) -> usize {
+        self.future_capacity as usize
+    }
+
+    /// How long the tasks and timers of one part of the handler have run. Parts are numbered as they
+    /// are written, through nested tuples too. With the feature `alloc` it is kept for the first 16;
+    /// [`Context::task_time`](crate::Context::task_time) has it for any.
+    pub fn part_time(&self, part: usize) -> Duration {
+        self.part_times.get(part).map_or(Duration::ZERO, |time| time.duration())
+    }
+
+    /// Becomes a copy of `latest`, at less cost for a loop that has no parts.
+    #[inline(always)]
+    pub fn update(&mut self, latest: &Self) {
+        *self = Self { part_times: self.part_times, ..*latest };
+        if latest.parts > 0 {
+            self.part_times = latest.part_times;
+        }
     }
 
     /// Turns taken.
@@ -256,6 +299,13 @@ impl Metrics {
         if self.recent_io_time + self.recent_task_time > SHARE_WINDOW.0 as u32 {
             self.recent_io_time /= 2;
             self.recent_task_time /= 2;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn note_part_time(&mut self, part: usize, total: Nanos) {
+        if let Some(time) = self.part_times.get_mut(part) {
+            (*time, self.parts) = (total, self.parts.max(part as u8 + 1));
         }
     }
 

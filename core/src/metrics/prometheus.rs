@@ -54,6 +54,16 @@ impl MetricsPage<'_> {
                 }
             }
         }
+        let mut parts = self
+            .counter("ioratio_part_seconds_total", "Time spent on each part's tasks and timers.");
+        if parts.is_wanted() {
+            for (name, metrics) in loops.clone() {
+                for part in 0..metrics.parts {
+                    let time = metrics.part_time(part.into());
+                    parts.sample(&[("loop", &name), ("part", &part)], time);
+                }
+            }
+        }
         let mut closes =
             self.counter("ioratio_closes_total", "Connections that have closed, by cause.");
         if closes.is_wanted() {
@@ -90,6 +100,10 @@ const FAMILIES: &[Family] = &[
     ("ioratio_task_seconds_total", "Time spent on tasks, timers and flags.", |m| Time(m.task_time())),
     #[cfg(feature = "futures")]
     ("ioratio_polls_total", "Polls of futures.", |m| Count(m.polls())),
+    #[cfg(feature = "futures")]
+    ("ioratio_futures", "Futures that are spawned and have not been joined or dropped.", |m| Size(m.futures())),
+    #[cfg(feature = "futures")]
+    ("ioratio_futures_capacity", "How many futures fit.", |m| Size(m.future_capacity())),
     ("ioratio_turns_total", "Turns taken.", |m| Count(m.turns())),
     ("ioratio_wake_ups_total", "Times that a sender found the loop asleep.", |m| Count(m.wake_ups())),
     ("ioratio_rebuilds_total", "Rebuilds of the selector.", |m| Count(m.rebuilds())),
@@ -147,6 +161,6 @@ mod tests {
     fn a_name_cannot_break_out_of_its_label() {
         let text = Prometheus::new([("é\\\"} 1\nup", Metrics::default())]).to_string();
         assert!(text.contains(r#"ioratio_turns_total{loop="é\\\"} 1\nup"} 0"#));
-        assert_eq!(text.lines().count(), 3 * FAMILIES.len() + 2 + CAUSES.len());
+        assert_eq!(text.lines().count(), 3 * FAMILIES.len() + 2 + 2 + CAUSES.len());
     }
 }

@@ -8,7 +8,7 @@ use crate::base::time::Nanos;
 const STRIDE_TIME: Nanos = Nanos::micros(if cfg!(target_os = "none") { 16 } else { 8 });
 /// The default slice lasts as long as this many polls, so tasks lose about 4% of their time to them.
 const POLLS_A_SLICE: u32 = 24;
-/// After an overrun that is too long to repay, the stride stays at 1 for this many times as long.
+/// After a burst that is too long to repay, the stride stays at 1 for this many times as long.
 /// What is forgiven is then at most a sixteenth of the tasks' time, or under 2 points of the ratio.
 const CAUTION_FACTOR: u32 = 16;
 
@@ -58,6 +58,27 @@ pub(crate) struct BudgetSettings {
     pub max_stride: u8,
 }
 
+/// What has been learnt about how long tasks take.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    /// How many tasks may run before the next clock reading.
+    pub stride: u8,
+    /// For how many more tasks another slow stride is part of the same burst.
+    burst_left: u8,
+    /// For how many more tasks the stride stays at 1, and for how many it did the last time.
+    pub hold: u8,
+    last_hold: u8,
+    /// How many nanoseconds the last slow stride took.
+    last_slow: u32,
+    /// Nanoseconds of task time for which the stride stays at 1.
+    caution: u32,
+}
+
+impl Pace {
+    pub const NEW: Self =
+        Self { stride: 1, burst_left: 0, hold: 0, last_hold: 0, last_slow: 0, caution: 0 };
+}
+
 pub(crate) struct Budget {
     ratio: IoRatio,
     /// Task time earned for a unit of I/O time, with 16 fractional bits.
@@ -67,12 +88,10 @@ pub(crate) struct Budget {
     max_debt: i64,
     slice: Nanos,
     slice_adapts: bool,
-    stride: u32,
-    max_stride: u32,
+    pub pace: Pace,
+    max_stride: u8,
     /// How many more tasks may begin before the next clock reading.
     pub left_in_stride: u32,
-    /// Nanoseconds of task time for which the stride stays at 1.
-    caution: u32,
 }
 
 impl Budget {
@@ -85,10 +104,9 @@ impl Budget {
             max_debt: i64::try_from(settings.max_debt.0).unwrap_or(i64::MAX),
             slice: settings.slice,
             slice_adapts: settings.slice_adapts,
-            stride: 1,
-            max_stride: settings.max_stride.into(),
+            pace: Pace::NEW,
+            max_stride: settings.max_stride,
             left_in_stride: 0,
-            caution: 0,
         };
         budget.set_ratio(settings.ratio);
         budget
@@ -155,26 +173,47 @@ impl Budget {
     /// How many tasks may run before the next clock reading.
     #[inline]
     pub fn stride(&self) -> u32 {
-        self.stride
+        self.pace.stride.into()
+    }
+
+    /// The most of one stretch of time that is held against anybody. More may be a preemption.
+    #[inline]
+    pub fn most_charged(&self) -> Nanos {
+        Nanos(self.max_debt as u64)
     }
 
     /// Learns from `tasks` that together took `time`.
     ///
     /// Say 200 cheap tasks and 64 slow ones come again and again. The cheap ones grow the stride,
-    /// and the slow ones then run unwatched, for longer than debt can record. So such an overrun
-    /// keeps the stride at 1 for a while, and slow tasks that come meanwhile prolong that.
+    /// and the slow ones then run unwatched, for longer than debt can record. So a burst of slow
+    /// tasks keeps the stride at 1 for a while, and more of them meanwhile prolong that.
+    ///
+    /// One slow stride is no burst: it overruns at any stride, and may only have been preempted. But
+    /// it may also hide a whole burst, so the next strides are made to end in other places.
     #[inline]
     pub fn adapt(&mut self, tasks: u32, time: Nanos) {
+        let (pace, nanos) = (&mut self.pace, time.as_u32());
         if time > STRIDE_TIME {
-            self.stride = 1;
-            if self.caution > 0 || time.0 as i64 > self.max_debt {
-                let more = time.as_u32().saturating_mul(CAUTION_FACTOR);
-                self.caution = self.caution.saturating_add(more);
+            let together = i64::from(nanos) + i64::from(pace.last_slow);
+            if pace.burst_left > 0 && (pace.caution > 0 || together > self.max_debt) {
+                let more = nanos.min(pace.last_slow).saturating_mul(CAUTION_FACTOR);
+                pace.caution = pace.caution.saturating_add(more);
             }
-        } else if self.caution > 0 {
-            self.caution = self.caution.saturating_sub(time.0 as u32);
-        } else if tasks == self.stride && time.0 < STRIDE_TIME.0 / 2 {
-            self.stride = (self.stride * 2).min(self.max_stride);
+            if i64::from(nanos) > self.max_debt {
+                // This step reaches every number below 64, and never two close ones in a row.
+                pace.last_hold = (pace.last_hold + 37) % 64;
+                pace.hold = pace.last_hold;
+            }
+            (pace.stride, pace.last_slow, pace.burst_left) = (1, nanos, self.max_stride);
+            return;
+        }
+        pace.burst_left = pace.burst_left.saturating_sub(tasks as u8);
+        if pace.caution > 0 {
+            pace.caution = pace.caution.saturating_sub(nanos);
+        } else if pace.hold > 0 {
+            pace.hold -= 1;
+        } else if tasks == pace.stride.into() && time.0 < STRIDE_TIME.0 / 2 {
+            pace.stride = (pace.stride * 2).min(self.max_stride);
         }
     }
 }

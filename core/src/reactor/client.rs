@@ -94,11 +94,16 @@ pub(crate) trait Client<S, L> {
     /// Whether the handler is made of parts.
     const HAS_PARTS: bool;
 
+    fn part_of_task(task: &Self::Task) -> usize;
+    fn part_of_timer(timer: &Self::Timer) -> usize;
+
     fn start(&mut self, resources: &mut ResourcesOf<Self, S, L>) -> Result<(), Error>;
     fn serve(&mut self, resources: &mut ResourcesOf<Self, S, L>, id: Id, ready: Ready);
     /// A source could not be carried over to a rebuilt selector.
     fn lose(&mut self, resources: &mut ResourcesOf<Self, S, L>, id: Id, error: Error);
     fn flag(&mut self, resources: &mut ResourcesOf<Self, S, L>, part: PartPath, flag: Flag);
+    #[cfg(feature = "futures")]
+    fn wake_futures(&mut self, resources: &mut ResourcesOf<Self, S, L>);
     #[cfg(feature = "network-status")]
     fn network(&mut self, resources: &mut ResourcesOf<Self, S, L>, status: crate::NetworkStatus);
     /// Returns whether the callback succeeded.

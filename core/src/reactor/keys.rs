@@ -98,6 +98,11 @@ impl Keys {
         self.issue().inspect(|id| self.mark(id.index).bits = RAW)
     }
 
+    #[cfg(all(feature = "futures", feature = "std"))]
+    pub fn capacity(&self) -> usize {
+        self.marks.len()
+    }
+
     /// How many keys can be issued.
     #[inline]
     pub fn available(&self) -> usize {

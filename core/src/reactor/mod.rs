@@ -11,6 +11,7 @@ pub(crate) mod queues;
 pub(crate) mod reports;
 pub(crate) mod schedule;
 pub(crate) mod selector;
+pub(crate) mod shares;
 pub(crate) mod strategy;
 pub(crate) mod supervisor;
 pub(crate) mod timers;

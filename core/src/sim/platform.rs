@@ -357,6 +357,14 @@ impl Sockets for Platform {
             (Descriptor::Stream(id), Side::Local) => self.world()[id].address,
             (Descriptor::Stream(id), Side::Peer) => self.world()[id.other()].address,
             (Descriptor::Datagrams(id), Side::Local) => Some(self.world()[id].address),
+            (Descriptor::Datagrams(id), Side::Toward(peer)) => {
+                let own = if peer.is_ipv4() {
+                    core::net::Ipv4Addr::LOCALHOST.into()
+                } else {
+                    core::net::Ipv6Addr::LOCALHOST.into()
+                };
+                Some(SocketAddr::new(own, self.world()[id].address.port()))
+            }
             _ => None,
         };
         address.ok_or(Error::Unsupported)
@@ -370,7 +378,7 @@ impl Sockets for Platform {
         let (bytes, sender) = self.world().receive_datagram(id).ok_or(Error::WouldBlock)?;
         let len = bytes.len().min(buffer.len());
         buffer[..len].copy_from_slice(&bytes[..len]);
-        Ok(Received::new(len, sender, len < bytes.len()))
+        Ok(Received::new(len, sender, bytes.len()))
     }
 
     fn send_to(

@@ -33,6 +33,8 @@ pub struct Capacity {
     ready_keys: usize,
     timeout_profiles: usize,
     lookups: Option<usize>,
+    /// How many parts the handler has, once that is known. A lone one has none.
+    parts: usize,
 }
 
 /// Which setting gives a table its length.
@@ -41,6 +43,7 @@ pub(super) enum Length {
     Tasks,
     TailTasks,
     Inbox,
+    Parts,
     Timers,
     Keys,
     ReadyKeys,
@@ -100,6 +103,7 @@ impl Capacity {
             ready_keys: 256,
             timeout_profiles: 16,
             lookups: None,
+            parts: 0,
         }
     }
 
@@ -198,7 +202,18 @@ impl Capacity {
             (count <= MOST_SLOTS).then_some(()).ok_or(ConfigError::too_much(setting))?;
         }
         ConfigError::unless(self.listeners <= 255, "listeners", "must be at most 255")?;
-        LoopTables::allocate(self, tally)
+        if H::NESTING == 0 {
+            return LoopTables::allocate(self, tally);
+        }
+        let mut tables =
+            LoopTables::allocate(&Self { parts: H::PARTS, tasks: 0, inbox: 0, ..*self }, tally)?;
+        for part in 0..H::PARTS {
+            tables.equip(
+                part,
+                [self.table(Length::Tasks, tally)?, self.table(Length::Inbox, tally)?],
+            );
+        }
+        Ok(tables)
     }
 
     pub(super) fn table<T: Default>(
@@ -210,6 +225,7 @@ impl Capacity {
             Length::Tasks => (self.tasks, "tasks"),
             Length::TailTasks => (self.tail_tasks, "tail_tasks"),
             Length::Inbox => (self.inbox, "inbox"),
+            Length::Parts => (self.parts, "tasks"),
             Length::Timers => (self.timers, "timers"),
             Length::Keys => (self.keys(), "connections"),
             Length::ReadyKeys => (self.ready_keys.min(self.keys()), "ready_keys"),
@@ -239,7 +255,7 @@ impl Capacity {
             bytes: self.pool_bytes,
             input_limit,
             output_limit,
-            lends_input: !H::ONLY_PULLS,
+            needs_offers: !H::PULLS,
             supply: Supply::Heap,
         };
         Ok(Stock {

@@ -1,6 +1,8 @@
 //! Storage whose size is fixed at compile time.
 
-use super::tables::{IntoTables, LoopTablesOf, StaticConnectionTables, StaticLoopTables, Stock};
+use super::tables::{
+    BATCH, IntoTables, LoopTables, LoopTablesOf, StaticConnectionTables, StaticLoopTables, Stock,
+};
 use crate::base::error::ConfigError;
 use crate::base::slots::Slots;
 use crate::config::Config;
@@ -10,7 +12,8 @@ use crate::handler::Handler;
 /// What the macro [`Storage!`](crate::Storage!) can be given, each by its name.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
-    /// Tasks that the loop submits to itself. The inbox has its own capacity. None by default.
+    /// Tasks that the loop submits to itself, for each part of its handler. The inbox has its own
+    /// capacity. None by default.
     pub tasks: usize,
     /// Tasks for the end of a turn. One by default.
     pub tail_tasks: usize,
@@ -41,6 +44,11 @@ impl Sizes {
         timeout_profiles: 1,
         lookups: 1,
     };
+
+    /// How many parts of a handler need task queues of their own: none of a lone one.
+    pub const fn parts_of<H: Handler>() -> usize {
+        if H::NESTING > 0 { H::PARTS } else { 0 }
+    }
 }
 
 /// The type of all the memory of a loop, for a `static`: a handler's type, and any of the
@@ -66,11 +74,26 @@ macro_rules! Storage {
             { $sizes.timeout_profiles },
             { $sizes.tail_tasks },
             { $sizes.lookups },
+            { $crate::Sizes::parts_of::<$handler>() },
         >
     };
     ($handler:ty $(, $name:ident: $size:expr)* $(,)?) => {
         $crate::Storage![@sizes $handler, $crate::Sizes { $($name: $size,)* ..$crate::Sizes::DEFAULT }]
     };
+}
+
+type PartQueues<Task, const TASKS: usize> =
+    (heapless::Vec<Option<Task>, TASKS>, heapless::Vec<Option<Task>, BATCH>);
+
+#[inline(always)]
+fn equipped<Task, Timer, const TASKS: usize>(
+    mut tables: LoopTables<Task, Timer>,
+    queues: &'static mut [PartQueues<Task, TASKS>],
+) -> LoopTables<Task, Timer> {
+    for (part, (local, batch)) in queues.iter_mut().enumerate() {
+        tables.equip(part, [Slots::filling(local), Slots::filling(batch)]);
+    }
+    tables
 }
 
 /// All the memory of a loop. It starts empty, so it takes no flash. Write its type with the macro
@@ -85,8 +108,10 @@ pub struct Storage<
     const PROFILES: usize = 1,
     const TAIL: usize = 1,
     const LOOKUPS: usize = 1,
+    const PARTS: usize = 0,
 > {
-    base: StaticLoopTables<H::Task, H::Timer, TASKS, TIMERS, KEYS, TAIL>,
+    base: StaticLoopTables<H::Task, H::Timer, TASKS, TIMERS, KEYS, TAIL, PARTS>,
+    queues: [PartQueues<H::Task, TASKS>; PARTS],
     connections: StaticConnectionTables<H::State, KEYS, LISTENERS, PROFILES>,
     cursors: heapless::Vec<Cursors, KEYS>,
     #[cfg(feature = "names")]
@@ -104,13 +129,16 @@ impl<
     const PROFILES: usize,
     const TAIL: usize,
     const LOOKUPS: usize,
-> Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
+    const PARTS: usize,
+> Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS, PARTS>
 {
     /// Empty storage.
     #[expect(clippy::new_without_default, reason = "it belongs in a static, not on the stack")]
     pub const fn new() -> Self {
+        const { assert!(PARTS == Sizes::parts_of::<H>(), "write a tuple's storage with `Storage!`") };
         Self {
             base: StaticLoopTables::new(),
+            queues: [const { (heapless::Vec::new(), heapless::Vec::new()) }; PARTS],
             connections: StaticConnectionTables::new(),
             cursors: heapless::Vec::new(),
             #[cfg(feature = "names")]
@@ -130,12 +158,24 @@ impl<
     const PROFILES: usize,
     const TAIL: usize,
     const LOOKUPS: usize,
+    const PARTS: usize,
 > IntoTables<H>
-    for &'static mut Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
+    for &'static mut Storage<
+        H,
+        TASKS,
+        TIMERS,
+        KEYS,
+        BYTES,
+        LISTENERS,
+        PROFILES,
+        TAIL,
+        LOOKUPS,
+        PARTS,
+    >
 {
     #[inline(always)]
     fn without_connections(self) -> Result<LoopTablesOf<H>, ConfigError> {
-        Ok(self.base.fill())
+        Ok(equipped(self.base.fill(), &mut self.queues))
     }
 
     #[inline(always)]
@@ -151,7 +191,7 @@ impl<
             Supply::Static { bytes: &mut self.bytes, cursors: Slots::filling(&mut self.cursors) };
         let Config { input_limit, output_limit, .. } = *config;
         Ok(Stock {
-            base: self.base.fill(),
+            base: equipped(self.base.fill(), &mut self.queues),
             connections: self.connections.fill(),
             #[cfg(feature = "names")]
             dials: crate::connection::dial::Dials {
@@ -164,7 +204,7 @@ impl<
                 bytes: BYTES,
                 input_limit,
                 output_limit,
-                lends_input: !H::ONLY_PULLS,
+                needs_offers: !H::PULLS,
                 supply,
             },
         })
@@ -181,7 +221,9 @@ impl<
     const PROFILES: usize,
     const TAIL: usize,
     const LOOKUPS: usize,
-> core::fmt::Debug for Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS>
+    const PARTS: usize,
+> core::fmt::Debug
+    for Storage<H, TASKS, TIMERS, KEYS, BYTES, LISTENERS, PROFILES, TAIL, LOOKUPS, PARTS>
 {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("Storage").finish_non_exhaustive()

@@ -12,7 +12,7 @@ macro_rules! tables {
             $($table: Slots<$entry>,)*
         }
 
-        pub(super) struct $static<$($type,)* $(const $constant: usize),*> {
+        pub(super) struct $static<$($type: 'static,)* $(const $constant: usize),*> {
             $($table: heapless::Vec<$entry, $fixed>,)*
         }
 

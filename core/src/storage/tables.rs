@@ -20,6 +20,7 @@ use crate::reactor::client::Resources;
 use crate::reactor::core::{Control, Core};
 use crate::reactor::keys::{Keys, Listed, Mark};
 use crate::reactor::queues::Queues;
+use crate::reactor::shares::{Share, Shares};
 use crate::reactor::timers::{TimerSlot, Timers};
 
 /// Where a loop's tables come from: a `&'static mut` static storage, or a `Capacity`.
@@ -40,14 +41,15 @@ pub struct Stock<H: Handler> {
 }
 
 /// Tasks taken from a static inbox under one lock. Few, to keep interrupts masked only briefly.
-const BATCH: usize = 4;
+pub(super) const BATCH: usize = 4;
 
 // Each length is a constant of `Storage`, or else a setting of `Capacity`.
 tables! {
-    LoopTables<Task, Timer>, StaticLoopTables<TASKS, TIMERS, KEYS, TAIL> {
+    LoopTables<Task, Timer>, StaticLoopTables<TASKS, TIMERS, KEYS, TAIL, PARTS> {
         local: [Option<Task>; TASKS or Tasks],
         tail: [Option<Task>; TAIL or TailTasks],
         batch: [Option<Task>; BATCH or Inbox],
+        shares: [Share<Task>; PARTS or Parts],
         timer_ids: [IdSlot; TIMERS or Timers],
         timers: [TimerSlot<Timer>; TIMERS or Timers],
         timer_entries: [Entry; TIMERS or Timers],
@@ -73,6 +75,14 @@ tables! {
 }
 
 impl<Task, Timer> LoopTables<Task, Timer> {
+    /// Gives a part its two queues.
+    #[inline(always)]
+    pub(super) fn equip(&mut self, part: usize, [local, batch]: [Slots<Option<Task>>; 2]) {
+        if let Some(share) = self.shares.get_mut(part) {
+            (share.local, share.batch) = (Ring::new(local), Ring::new(batch));
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn assemble<P, L>(
         self,
@@ -86,6 +96,7 @@ impl<Task, Timer> LoopTables<Task, Timer> {
             local: Ring::new(self.local),
             tail: Ring::new(self.tail),
             batch: Ring::new(self.batch),
+            shares: Shares { parts: self.shares, held: 0 },
             timers: Timers::new(Ids::new(self.timer_ids), self.timers, heap),
         };
         let keys = Keys::new(Ids::new(self.key_ids), self.marks, self.listed);

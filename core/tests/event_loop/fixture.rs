@@ -72,8 +72,6 @@ impl Clock for Scripted {
     }
 }
 
-impl Transport for Scripted {}
-
 impl Selector for Scripted {
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         let world = &mut *self.0.borrow_mut();
@@ -263,7 +261,7 @@ pub fn wakes() -> u32 {
 pub type InboxRef = &'static Inbox<Task, INBOX>;
 
 pub struct Fixture {
-    pub event_loop: EventLoop<Probe, Scripted, InboxRef, false>,
+    pub event_loop: EventLoop<Probe, ioratio_core::port::SelectorOnly<Scripted>, InboxRef>,
     pub inbox: InboxRef,
     pub world: Rc<RefCell<World>>,
 }
@@ -303,7 +301,10 @@ impl Fixture {
             Probe,
             Scripted,
             InboxRef,
-        ) -> Result<EventLoop<Probe, Scripted, InboxRef, false>, ConfigError>,
+        ) -> Result<
+            EventLoop<Probe, ioratio_core::port::SelectorOnly<Scripted>, InboxRef>,
+            ConfigError,
+        >,
     ) -> Self {
         let world = Rc::new(RefCell::new(World::default()));
         let inbox = Inbox::new().waking_with(|| WAKES.set(WAKES.get() + 1));

@@ -47,7 +47,7 @@ impl AnyInbox for Spy {
     }
 }
 
-type Watched = EventLoop<Probe, Scripted, Rc<Spy>, false>;
+type Watched = EventLoop<Probe, ioratio_core::port::SelectorOnly<Scripted>, Rc<Spy>>;
 
 fn started() -> (Watched, Rc<Spy>, Rc<RefCell<World>>) {
     let (spy, world) = (Rc::<Spy>::default(), Rc::<RefCell<World>>::default());

@@ -285,19 +285,50 @@ fn a_turn_of_io_alone_reads_the_clock_twice_and_counts_its_time() {
     assert_eq!(f.metrics().io_time(), us(20));
 }
 
+/// `cheap` tasks and then `slow` ones, again and again.
+fn mixed(count: Rc<Cell<u64>>, [cheap, slow]: [u64; 2], costs: [Duration; 2]) -> Task {
+    Box::new(move |probe, cx| {
+        probe.work(costs[usize::from(count.replace(count.get() + 1) % (cheap + slow) >= cheap)]);
+        Ok(cx.submit(mixed(count, [cheap, slow], costs))?)
+    })
+}
+
+#[test]
+fn the_ratio_holds_for_128_mixes_of_cheap_and_slow_tasks() {
+    for cheap in [63, 127, 130, 200, 1000, 4099, 10_000, 30_011] {
+        for (slow, cost) in
+            [2, 3, 8, 64].into_iter().flat_map(|it| [100, 500, 1000, 1900].map(|cost| (it, cost)))
+        {
+            let mut f = Fixture::at_ratio(70);
+            f.saturate_io(us(20));
+            f.submit(mixed(Rc::default(), [cheap, slow], [Duration::from_nanos(100), us(cost)]));
+            // Three seconds, or as long as half a million tasks take.
+            let round = us(cheap / 10 + slow * cost) * 100 / 30;
+            let share = io_share(&mut f, (round * (500_000 / cheap as u32)).min(ms(3_000)));
+            assert!(
+                (share - 70.0).abs() <= 5.0,
+                "{cheap} cheap, then {slow} of {cost} µs: {share:.1}"
+            );
+        }
+    }
+}
+
+#[test]
+fn preemptions_do_not_make_every_task_cost_a_clock_reading() {
+    let (mut f, count) = (Fixture::new(), Rc::<Cell<u64>>::default());
+    f.submit(mixed(count.clone(), [30_000, 1], [Duration::from_nanos(100), ms(3)]));
+    while count.get() < 300_000 {
+        f.step();
+    }
+    assert!(f.world().clock_readings < count.get() / 10);
+}
+
 #[test]
 fn the_ratio_holds_for_bursts_of_slow_tasks_however_rare() {
-    fn mixed(count: Rc<Cell<u64>>, cheap: u64, slow: u64) -> Task {
-        Box::new(move |probe, cx| {
-            let is_slow = count.replace(count.get() + 1) % (cheap + slow) >= cheap;
-            probe.work(if is_slow { ms(1) } else { us(1) });
-            Ok(cx.submit(mixed(count, cheap, slow))?)
-        })
-    }
     for (cheap, slow) in [(200, 8), (200, 64), (5_000, 8), (30_000, 8), (70_000, 64)] {
         let mut f = Fixture::at_ratio(70);
         f.saturate_io(us(200));
-        f.submit(mixed(Rc::default(), cheap, slow));
+        f.submit(mixed(Rc::default(), [cheap, slow], [us(1), ms(1)]));
         let share = io_share(&mut f, ms(2_000));
         assert!((share - 70.0).abs() <= 5.0, "{cheap} cheap, then {slow} slow: {share:.1}");
     }

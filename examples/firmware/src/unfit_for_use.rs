@@ -7,7 +7,7 @@
 
 use core::time::Duration;
 
-use ioratio_firmware_tls::rand_core::{CryptoRng, Error, RngCore, impls};
+use ioratio_core::bare_metal::tls::rand_core::{CryptoRng, Error, RngCore, impls};
 use semihosting::experimental::random;
 use semihosting::sys::arm_compat::sys_time;
 

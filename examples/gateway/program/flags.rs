@@ -4,16 +4,15 @@ use clap::{Args, Parser, ValueEnum, value_parser};
 use common::ServerFlags;
 use ioratio_gateway::{BusOptions, ReplyLength, Settings};
 use ioratio_std::{FlowControl, Parity, SerialPort, StopBits};
-use std::io;
-use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 /// Lets Modbus TCP clients share a Modbus RTU bus, and publishes its registers to an MQTT broker.
 #[derive(Parser)]
 #[command(name = "gateway", version)]
-#[command(mut_arg("listen", |flag| flag.value_parser(local_address)))]
-#[command(mut_arg("metrics", |flag| flag.value_parser(local_address)))]
+#[command(mut_arg("max_connections", |flag| flag.default_value("32")))]
+#[command(mut_arg("pool_kib", |flag| flag.default_value("64")))]
 pub struct Flags {
     /// The serial port that the bus is on
     #[arg(long, value_name = "PATH")]
@@ -151,11 +150,6 @@ fn reply_length(text: &str) -> Result<(u8, ReplyLength), &'static str> {
         Some((function.ok().filter(|function| (1..=127).contains(function))?, length))
     };
     parse().ok_or("expected a function from 1 to 127, a colon, and 0 to 252 or `counted`")
-}
-
-/// Of a name's addresses, one of IPv4 is taken first: many Modbus clients know no other.
-fn local_address(text: &str) -> io::Result<SocketAddr> {
-    text.to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into())
 }
 
 fn host_and_port(text: &str) -> Result<(String, u16), &'static str> {

@@ -5,7 +5,7 @@ use ioratio_std::Instant;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
@@ -15,13 +15,13 @@ const QUEUED_LINES: usize = 1024;
 #[derive(Clone)]
 pub struct Log {
     lines: SyncSender<String>,
-    lost: Arc<AtomicU64>,
+    lost: Arc<AtomicUsize>,
 }
 
 /// Runs `program`, and returns once its lines are written.
 pub fn with_thread<R>(program: impl FnOnce(Log) -> R) -> R {
     let ((lines, queue), lost) =
-        (sync_channel::<String>(QUEUED_LINES), Arc::<AtomicU64>::default());
+        (sync_channel::<String>(QUEUED_LINES), Arc::<AtomicUsize>::default());
     let log = Log { lines, lost: lost.clone() };
     thread::scope(|scope| {
         scope.spawn(move || {

@@ -19,7 +19,7 @@ use ioratio_core::bare_metal::{AsyncUart, BareMetal, Board, Network, Readiness, 
 use ioratio_core::futures::{Executor, FutureStorage};
 use ioratio_core::port::Clock;
 use ioratio_core::{
-    Config, EventLoop, Flag, Handler, Idle, Inbox, Instant, Options, SerialPort, Storage, Timeouts,
+    Config, EventLoop, Handler, Idle, Inbox, Instant, Options, SerialPort, Storage, Timeouts,
 };
 use ioratio_gateway::{BUFFER_LIMIT, Gateway, Settings, Tables};
 use static_cell::ConstStaticCell;
@@ -29,7 +29,6 @@ const MAC_ADDRESS: [u8; 6] = [0x02, 0, 0, 0, 0, 0x01];
 const BUS: SerialPort = SerialPort::new("uart0", 19_200);
 const CLIENTS: usize = 4;
 const FUTURE_BYTES: usize = 1024;
-const WAKE: Flag = Flag::new(0).unwrap();
 const CONFIG: Config = Config::new()
     .input_limit(BUFFER_LIMIT)
     .output_limit(BUFFER_LIMIT)
@@ -78,7 +77,7 @@ impl Board for Pico {
 fn main() -> ! {
     let chip = embassy_rp::init(Default::default());
     let futures = take_static!(FutureStorage<2, FUTURE_BYTES> = FutureStorage::new());
-    let executor = Executor::with_storage(futures, || INBOX.raise(WAKE));
+    let executor = Executor::with_storage(futures, || INBOX.wake_futures());
 
     let mut config = spi::Config::default();
     config.frequency = 30_000_000;

@@ -22,8 +22,12 @@
 
 mod block_on;
 mod jobs;
+#[cfg(feature = "tokio-runtime")]
+mod tokio_runtime;
 
 pub use self::block_on::block_on;
+#[cfg(feature = "tokio-runtime")]
+pub use self::tokio_runtime::WithTokio;
 pub use ioratio_core::futures::*;
 
 use ioratio_core::{Due, Endpoint, Error, Instant, Refused, Repeat};
@@ -36,6 +40,39 @@ where
     F: Future<Output: 'static> + 'static,
 {
     Runtime::current().spawn(future)
+}
+
+/// Starts a future once there is room for it. See [`Runtime::spawn_when_room`].
+#[track_caller]
+pub fn spawn_when_room<F>(
+    future: F,
+) -> impl Future<Output = Result<JoinHandle<F::Output>, Refused<F>>>
+where
+    F: Future<Output: 'static> + 'static,
+{
+    Runtime::current().spawn_when_room(future)
+}
+
+/// Starts to watch a raw source. See [`Runtime::watch`].
+///
+/// ```
+/// # #[cfg(unix)] {
+/// use ioratio_std::futures::{block_on, watch};
+/// use ioratio_std::{Error, Source};
+/// use std::io::{Read, Write};
+///
+/// let (mut reader, mut writer) = std::io::pipe()?;
+/// writer.write_all(b"!")?;
+/// let count = block_on(async move {
+///     watch(Source::watch(&reader)?)?.readable().await?;
+///     Ok::<_, Error>(reader.read(&mut [0; 8])?)
+/// })??;
+/// assert_eq!(count, 1);
+/// # }
+/// # Ok::<(), ioratio_std::Error>(())
+/// ```
+pub fn watch(source: impl ioratio_core::port::Source) -> Result<RawSource, Error> {
+    Runtime::current().watch(source)
 }
 
 /// Reads the loop's clock. See [`Runtime::now`].

@@ -1,41 +1,42 @@
 //! Which callback a loop is in, where a watchdog can see it.
 
 use ioratio_core::{Activity, Id};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 #[cfg(feature = "futures")]
 use {ioratio_core::port::AtomicLocation, std::panic::Location};
 
-const ACTIVITY: u64 = 0xff;
-const INSIDE: u64 = 1 << 8;
-const HAS_ID: u64 = 1 << 9;
+const ACTIVITY: usize = 0xff;
+const INSIDE: usize = 1 << 8;
+const HAS_ID: usize = 1 << 9;
 /// The rest of the word counts callbacks.
-const ONE_CALLBACK: u64 = 1 << 10;
+const ONE_CALLBACK: usize = 1 << 10;
 
 /// Only the loop writes it, so plain stores do. It has its cache lines to itself.
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Progress {
-    word: AtomicU64,
-    id: AtomicU64,
+    word: AtomicUsize,
+    /// In halves, since not every target has atomics of 64 bits.
+    id: [AtomicU32; 2],
     /// One callback can poll several futures, and each of them is progress.
-    polls: AtomicU64,
+    polls: AtomicUsize,
     /// The latest callback to poll a future, and where that was spawned.
     #[cfg(feature = "futures")]
-    poll: (AtomicU64, AtomicLocation),
+    poll: (AtomicUsize, AtomicLocation),
 }
 
 /// One reading of a [`Progress`]. Two are equal only if no callback or poll began, and no callback
 /// ended, between them.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reading {
-    word: u64,
-    polls: u64,
+    word: usize,
+    polls: usize,
 }
 
 /// The word as it will be when the running callback has returned.
 #[derive(Clone, Copy)]
-pub(crate) struct Outside(u64);
+pub(crate) struct Outside(usize);
 
 impl Progress {
     /// Returns what to [`leave`](Self::leave) with.
@@ -43,10 +44,11 @@ impl Progress {
     pub fn enter(&self, activity: Activity, id: Option<Id>) -> Outside {
         let count = self.word.load(Relaxed).wrapping_add(ONE_CALLBACK);
         if let Some(id) = id {
-            self.id.store(id.to_bits(), Relaxed);
+            self.id[0].store(id.to_bits() as u32, Relaxed);
+            self.id[1].store((id.to_bits() >> 32) as u32, Relaxed);
         }
         let flags = if id.is_some() { INSIDE | HAS_ID } else { INSIDE };
-        self.word.store(count | flags | activity as u64, Relaxed);
+        self.word.store(count | flags | activity as usize, Relaxed);
         Outside(count)
     }
 
@@ -74,7 +76,8 @@ impl Progress {
     /// reading is the same before and after.
     pub fn read(&self) -> (Reading, Option<(Activity, Option<Id>)>) {
         let word = self.word.load(Relaxed);
-        let id = (word & HAS_ID != 0).then(|| Id::from_bits(self.id.load(Relaxed)));
+        let [low, high] = self.id.each_ref().map(|half| u64::from(half.load(Relaxed)));
+        let id = (word & HAS_ID != 0).then(|| Id::from_bits(high << 32 | low));
         let activity = Activity::from_code((word & ACTIVITY) as u8).filter(|_| word & INSIDE != 0);
         (Reading { word, polls: self.polls.load(Relaxed) }, activity.map(|activity| (activity, id)))
     }

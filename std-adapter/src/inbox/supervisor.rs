@@ -23,6 +23,6 @@ impl<T> Supervisor for SharedInbox<T> {
     #[inline(always)]
     fn publish<'a>(&self, metrics: impl FnOnce() -> &'a Metrics) {
         let metrics = metrics();
-        *lock(&self.metrics) = *metrics;
+        lock(&self.metrics).update(metrics);
     }
 }

@@ -147,13 +147,13 @@ impl Os {
     }
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub(crate) fn socket_pair() -> io::Result<(Socket, Socket)> {
     Socket::pair(socket2::Domain::UNIX, socket2::Type::STREAM, None)
 }
 
 /// Connected to each other, the two take nobody else's datagrams.
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub(crate) fn socket_pair() -> io::Result<(Socket, Socket)> {
     let bind = || std::net::UdpSocket::bind((std::net::Ipv4Addr::LOCALHOST, 0));
     let (writer, reader) = (bind()?, bind()?);

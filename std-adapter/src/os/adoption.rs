@@ -18,11 +18,11 @@ impl Os {
         offered: &mut dyn Any,
         options: &SocketOptions,
     ) -> Result<Medium, Error> {
-        #[cfg(unix)]
+        #[cfg(posix)]
         if let Some(adopted) = self.adopt_of_child(key, offered) {
             return adopted;
         }
-        #[cfg(unix)]
+        #[cfg(posix)]
         if offered.is::<Option<io::Stdin>>() {
             let (descriptor, kind) = super::stdin::open().map_err(os_error)?;
             return self.put(key, descriptor, kind).map(|()| Medium::Reader);
@@ -30,7 +30,7 @@ impl Os {
         let Source { socket, role } = Source::take(offered)?;
         let (kind, medium) = role.ok_or(Error::Unsupported)?;
         let descriptor = match medium {
-            #[cfg(unix)]
+            #[cfg(posix)]
             Medium::Device | Medium::Reader | Medium::Writer => prepare_device(socket, kind),
             _ => prepare_socket(&socket, kind, medium, options).map(|()| socket),
         };
@@ -38,7 +38,7 @@ impl Os {
     }
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn prepare_device(device: Socket, kind: Kind) -> io::Result<Socket> {
     #[cfg(target_vendor = "apple")]
     if kind == Kind::Pipe {

@@ -1,25 +1,24 @@
 //! A child process as a stream that carries no bytes, and ends when the process has.
 //!
-//! Its descriptor turns readable when the process exits. The process is reaped at once, so it is no
-//! zombie. But its end is held back while its output pipes are open, and meanwhile the descriptor is
-//! not watched, or it would wake the loop in every turn.
+//! Its descriptor turns readable when the process exits. Its end is held back while its output pipes
+//! are open, and meanwhile the descriptor is not watched, or it would wake the loop in every turn.
 
 use super::kind::Kind;
+use super::process::Process;
 use super::{Os, raw};
 use ioratio_core::port::{Key, Medium, Source};
 use ioratio_core::{Error, Id, Interest};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use socket2::Socket;
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::OwnedFd;
-use std::process::{Child, ExitStatus};
+use std::process::ExitStatus;
 
 /// A process on its way into the table.
-pub(crate) struct Process {
-    child: Reaped,
-    exit: OwnedFd,
+pub(crate) struct Watched {
+    pub child: Process,
+    pub exit: OwnedFd,
 }
 
 /// One of its pipes, on the same way.
@@ -28,52 +27,8 @@ pub(crate) struct Pipe {
     pub output_of: Option<Id>,
 }
 
-impl Source for Process {}
+impl Source for Watched {}
 impl Source for Pipe {}
-
-impl Process {
-    pub fn watch(child: Child) -> io::Result<Self> {
-        let pid = Pid::from_child(&child);
-        let child = Reaped(Some(child));
-        Ok(Self { exit: exit_descriptor(pid)?, child })
-    }
-}
-
-#[cfg(target_os = "linux")]
-fn exit_descriptor(pid: Pid) -> io::Result<OwnedFd> {
-    Ok(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn exit_descriptor(pid: Pid) -> io::Result<OwnedFd> {
-    match raw::queue_for_exit(pid) {
-        // It has already exited. A pipe without a writer is readable too.
-        Err(rustix::io::Errno::SRCH) => Ok(io::pipe()?.0.into()),
-        queue => Ok(queue?),
-    }
-}
-
-/// A child that leaves no zombie: dropping it kills and reaps it.
-struct Reaped(Option<Child>);
-
-impl Reaped {
-    fn status(&mut self) -> io::Result<Option<ExitStatus>> {
-        self.0.as_mut().map_or(Ok(None), Child::try_wait)
-    }
-}
-
-impl Drop for Reaped {
-    fn drop(&mut self) {
-        if let (Ok(None), Some(mut child)) = (self.status(), self.0.take()) {
-            let _ = child.kill();
-            // Even a killed process can take long to go, as when it waits for a disk.
-            let pid = Pid::from_child(&child);
-            if std::thread::Builder::new().spawn(move || child.wait()).is_err() {
-                let _ = rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty());
-            }
-        }
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Children {
@@ -84,7 +39,7 @@ pub(super) struct Children {
 }
 
 struct Entry {
-    child: Reaped,
+    child: Process,
     outputs: Vec<Key>,
     /// What the loop has asked for.
     interest: Interest,
@@ -98,8 +53,8 @@ impl Os {
         key: Key,
         offered: &mut dyn Any,
     ) -> Option<Result<Medium, Error>> {
-        if let Some(process) = offered.downcast_mut::<Option<Process>>() {
-            let Process { child, exit } = process.take()?;
+        if let Some(process) = offered.downcast_mut::<Option<Watched>>() {
+            let Watched { child, exit } = process.take()?;
             let entry =
                 Entry { child, outputs: Vec::new(), interest: Interest::NONE, is_held_back: false };
             self.children.processes.insert(key.index(), entry);
@@ -125,11 +80,11 @@ impl Os {
     /// Reads a process's stream: nothing, until its end.
     pub(super) fn read_process(&mut self, key: Key) -> Result<usize, Error> {
         let entry = self.process(key)?;
-        if entry.child.status()?.is_none() {
+        if !entry.child.has_exited()? {
             return Err(Error::WouldBlock);
         }
         if entry.outputs.is_empty() {
-            return Ok(0);
+            return Ok(entry.child.reap().map(|_| 0)?);
         }
         let interest = entry.interest;
         if !std::mem::replace(&mut entry.is_held_back, true) && interest != Interest::NONE {
@@ -148,21 +103,15 @@ impl Os {
 
     /// `None` if it is no process, or still runs.
     pub(super) fn status_of(&mut self, key: Key) -> Option<ExitStatus> {
-        self.process(key).ok()?.child.status().ok()?
+        self.process(key).ok()?.child.reap().ok()?
     }
 
     pub(super) fn is_running(&mut self, key: Key) -> bool {
-        self.process(key).is_ok_and(|entry| matches!(entry.child.status(), Ok(None)))
+        self.process(key).is_ok_and(|entry| matches!(entry.child.has_exited(), Ok(false)))
     }
 
     pub(super) fn ask_to_end(&mut self, key: Key) -> Result<(), Error> {
-        // Once it is reaped, its number may be another process's.
-        if self.is_running(key)
-            && let Some(child) = &self.process(key)?.child.0
-        {
-            kill_process(Pid::from_child(child), Signal::TERM).map_err(io::Error::from)?;
-        }
-        Ok(())
+        Ok(self.process(key)?.child.signal(Signal::TERM)?)
     }
 
     /// A process or a pipe is being detached.

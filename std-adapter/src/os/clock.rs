@@ -14,7 +14,12 @@ pub(super) struct Monotonic(u64);
 #[cfg(target_os = "linux")]
 impl Monotonic {
     pub fn start() -> Self {
-        Self(Self(0).now().as_nanos())
+        static ORIGIN: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
+        Self(*ORIGIN.get_or_init(|| {
+            // In this order the loop's clock is never ahead of the standard library's.
+            let elapsed = Instant::origin().elapsed().as_nanos() as u64;
+            Self(0).now().as_nanos() - elapsed
+        }))
     }
 
     #[inline]
@@ -31,7 +36,7 @@ pub(super) struct Monotonic(std::time::Instant);
 #[cfg(not(target_os = "linux"))]
 impl Monotonic {
     pub fn start() -> Self {
-        Self(std::time::Instant::now())
+        Self(Instant::origin())
     }
 
     #[inline]

@@ -52,6 +52,13 @@ pub(super) fn configure(socket: &Socket, options: &SocketOptions) -> io::Result<
     Ok(())
 }
 
+/// Asks the routing table. Connecting a datagram socket sends nothing.
+pub(super) fn source_toward(peer: IpAddr, bound: SocketAddr) -> Result<SocketAddr, Error> {
+    let probe = std::net::UdpSocket::bind((bound.ip(), 0)).map_err(os_error)?;
+    let source = probe.connect((peer, bound.port())).and_then(|()| probe.local_addr());
+    Ok(SocketAddr::new(source.map_err(os_error)?.ip(), bound.port()))
+}
+
 impl Os {
     pub(super) fn receive_datagram(
         &mut self,
@@ -66,9 +73,10 @@ impl Os {
             _ => local,
         });
         self.latest_datagram = local.map(|local| LatestDatagram { key, sender, local });
-        // Windows reports one that was cut short as an error, and promises no count with it.
-        let len = if arrived.is_truncated { buffer.len() } else { arrived.len };
-        Ok(Received::new(len, sender, arrived.is_truncated).at(local))
+        // Only Linux tells the size of one that was cut short. Windows promises no count with it.
+        let size =
+            if arrived.is_truncated { arrived.len.max(buffer.len() + 1) } else { arrived.len };
+        Ok(Received::new(size.min(buffer.len()), sender, size).at(local))
     }
 
     pub(super) fn send_datagram(

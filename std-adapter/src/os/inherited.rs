@@ -3,8 +3,10 @@
 use super::raw;
 use super::source::Source;
 use ioratio_core::port::Medium;
+use rustix::stdio;
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// `SD_LISTEN_FDS_START`.
@@ -15,7 +17,8 @@ const FIRST_OF_SYSTEMD: RawFd = 3;
 ///
 /// They are those that systemd's socket activation passes, in the order of the socket unit. Without
 /// those, it is standard input if that is a listener. A server passes its listener to its successor
-/// that way, with [`Command::stdin`](std::process::Command::stdin), and so does inetd.
+/// that way, with [`Command::stdin`](std::process::Command::stdin), and so does inetd. Standard
+/// input is `/dev/null` afterwards.
 ///
 /// ```
 /// # use ioratio_std::{Builder, Handler, Options, inherited_listeners};
@@ -39,9 +42,22 @@ pub fn inherited_listeners() -> io::Result<Vec<Source>> {
         && number("LISTEN_PID") == Some(std::process::id())
     {
         let descriptors = (FIRST_OF_SYSTEMD..).take(count as usize);
+        descriptors.clone().try_for_each(raw::check_inherited)?;
         return descriptors.map(|it| raw::take_inherited(it).map(Source::from)).collect();
     }
-    let input = Source::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let listens = matches!(input.role, Some((_, Medium::Listener)));
-    Ok(Vec::from_iter(listens.then_some(input)))
+    let listener = |descriptor: BorrowedFd<'_>| {
+        let source = Source::from(descriptor.try_clone_to_owned()?);
+        io::Result::Ok(matches!(source.role, Some((_, Medium::Listener))).then_some(source))
+    };
+    let Some(input) = listener(stdio::stdin())? else { return Ok(Vec::new()) };
+    // Otherwise it would stay open after its close, and in every child. inetd passes it three times.
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    stdio::dup2_stdin(&null)?;
+    if listener(stdio::stdout())?.is_some() {
+        stdio::dup2_stdout(&null)?;
+    }
+    if listener(stdio::stderr())?.is_some() {
+        stdio::dup2_stderr(&null)?;
+    }
+    Ok(vec![input])
 }

@@ -10,7 +10,7 @@ use crate::resolver::{LookUp, Resolver};
 use ioratio_core::Error;
 use ioratio_core::port::Key;
 use socket2::Socket;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::{io, thread};
@@ -33,34 +33,36 @@ struct Shared {
 struct State {
     /// The oldest first.
     requests: Vec<Request>,
-    last_ticket: Ticket,
+    /// What the threads are looking up. A lookup that hangs outlasts its request, and the next
+    /// request for that name must not take another thread.
+    running: Vec<Name>,
     is_closed: bool,
 }
 
-/// Tells a request from a later one under the same key.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Ticket(u64);
+type Name = ([u8; LONGEST_NAME], usize);
 
 struct Request {
     key: Key,
-    ticket: Ticket,
-    name: ([u8; LONGEST_NAME], usize),
-    stage: Stage,
+    name: Name,
+    /// Not a `Vec`, which the loop's thread would have to free.
+    answer: Option<Result<([SocketAddr; MOST_ADDRESSES], usize), Error>>,
     writer: Socket,
 }
 
-enum Stage {
-    Waiting,
-    Running,
-    /// Not a `Vec`, which the loop's thread would have to free.
-    Done(Result<([IpAddr; MOST_ADDRESSES], usize), Error>),
+impl State {
+    fn next_name(&self) -> Option<Name> {
+        let unanswered = self.requests.iter().filter(|request| request.answer.is_none());
+        unanswered.map(|request| request.name).find(|name| !self.running.contains(name))
+    }
 }
 
 impl Lookups {
     pub fn start(resolver: &Resolver) -> io::Result<Self> {
         let mut requests = Vec::new();
         requests.try_reserve_exact(resolver.lookups)?;
-        let state = Mutex::new(State { requests, last_ticket: Ticket(0), is_closed: false });
+        let mut running = Vec::new();
+        running.try_reserve_exact(resolver.threads)?;
+        let state = Mutex::new(State { requests, running, is_closed: false });
         let shared = Arc::new(Shared { state, has_work: Condvar::new() });
         // Made first, so that dropping it ends the threads if one of them cannot be had.
         let lookups = Self { most_requests: resolver.lookups, shared };
@@ -74,7 +76,7 @@ impl Lookups {
 
     /// What [`start`](Self::start) allocates, at most.
     pub fn memory_bytes(resolver: &Resolver) -> usize {
-        const FOR_EACH_THREAD: usize = 512;
+        const FOR_EACH_THREAD: usize = 512 + size_of::<Name>();
         let tables = resolver.lookups.saturating_mul(size_of::<Request>());
         tables.saturating_add(resolver.threads.saturating_mul(FOR_EACH_THREAD))
     }
@@ -88,19 +90,22 @@ impl Lookups {
         if state.requests.len() == self.most_requests {
             return Err(Error::Exhausted);
         }
-        state.last_ticket.0 += 1;
-        let (ticket, name) = (state.last_ticket, (bytes, name.len()));
-        state.requests.push(Request { key, ticket, name, stage: Stage::Waiting, writer });
+        state.requests.push(Request { key, name: (bytes, name.len()), answer: None, writer });
         self.shared.has_work.notify_one();
         Ok(watched)
     }
 
-    pub fn finish(&self, key: Key, room: &mut [IpAddr]) -> Result<usize, Error> {
+    /// Fills `room` with one `part` of each address.
+    pub fn finish<T>(
+        &self,
+        key: Key,
+        room: &mut [T],
+        part: fn(SocketAddr) -> T,
+    ) -> Result<usize, Error> {
         let state = lock(&self.shared.state);
         let request = state.requests.iter().find(|it| it.key == key).ok_or(Error::UnknownId)?;
-        let Stage::Done(answer) = request.stage else { return Err(Error::WouldBlock) };
-        let (addresses, count) = answer?;
-        Ok(fill(room, addresses.into_iter().take(count)))
+        let (addresses, count) = request.answer.ok_or(Error::WouldBlock)??;
+        Ok(fill(room, addresses.into_iter().take(count).map(part)))
     }
 
     /// Call it before the watched socket closes, so that no thread writes to a closed socket.
@@ -122,30 +127,28 @@ impl Drop for Lookups {
 impl Shared {
     /// Returns `None` once the loop is gone.
     fn serve_one(&self, look_up: &LookUp) -> Option<()> {
-        let is_waiting = |request: &Request| matches!(request.stage, Stage::Waiting);
-        let is_idle =
-            |state: &mut State| !state.is_closed && !state.requests.iter().any(is_waiting);
+        let is_idle = |state: &mut State| !state.is_closed && state.next_name().is_none();
         let waited = self.has_work.wait_while(lock(&self.state), is_idle);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-        let request = state.requests.iter_mut().find(|request| is_waiting(request))?;
-        request.stage = Stage::Running;
-        let (ticket, (bytes, len)) = (request.ticket, request.name);
+        let name = state.next_name()?;
+        state.running.push(name);
         drop(state);
 
-        let name = String::from_utf8_lossy(&bytes[..len]);
-        let found = name.parse().map(|literal| vec![literal]).or_else(|_| {
-            catch_unwind(AssertUnwindSafe(|| look_up(&name))).unwrap_or(Err(Error::Panicked))
+        let text = String::from_utf8_lossy(&name.0[..name.1]);
+        let found = text.parse().map(|literal: IpAddr| vec![(literal, 0).into()]).or_else(|_| {
+            catch_unwind(AssertUnwindSafe(|| look_up(&text))).unwrap_or(Err(Error::Panicked))
         });
         let answer = found.map(|found| {
-            let mut addresses = [Ipv4Addr::UNSPECIFIED.into(); MOST_ADDRESSES];
+            let mut addresses = [(Ipv4Addr::UNSPECIFIED, 0).into(); MOST_ADDRESSES];
             let count = fill(&mut addresses, alternating_families(found));
             (addresses, count)
         });
 
-        // It is gone if the handler has closed it meanwhile.
-        if let Some(request) = lock(&self.state).requests.iter_mut().find(|it| it.ticket == ticket)
+        let mut state = lock(&self.state);
+        state.running.retain(|other| *other != name);
+        for request in state.requests.iter_mut().filter(|it| it.name == name && it.answer.is_none())
         {
-            request.stage = Stage::Done(answer);
+            request.answer = Some(answer);
             // One byte fits an empty socket.
             let _ = request.writer.send(&[0]);
         }
@@ -153,13 +156,13 @@ impl Shared {
     }
 }
 
-fn fill(room: &mut [IpAddr], addresses: impl IntoIterator<Item = IpAddr>) -> usize {
-    room.iter_mut().zip(addresses).map(|(slot, address)| *slot = address).count()
+fn fill<T>(room: &mut [T], values: impl IntoIterator<Item = T>) -> usize {
+    room.iter_mut().zip(values).map(|(slot, value)| *slot = value).count()
 }
 
 /// So that a network which drops all of IPv6 costs one attempt, and not one for each address.
-fn alternating_families(addresses: Vec<IpAddr>) -> Vec<IpAddr> {
-    let best_is_ipv6 = addresses.first().is_some_and(IpAddr::is_ipv6);
+fn alternating_families(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
+    let best_is_ipv6 = addresses.first().is_some_and(SocketAddr::is_ipv6);
     let mut counts = [0, 0];
     let mut ranked = Vec::from_iter(addresses.into_iter().map(|address| {
         let family = usize::from(address.is_ipv6() != best_is_ipv6);

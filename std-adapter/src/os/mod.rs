@@ -2,37 +2,39 @@
 
 pub(crate) mod accept_queue;
 mod adoption;
-#[cfg(unix)]
+#[cfg(posix)]
 mod blocking_mode;
 #[cfg_attr(not(target_os = "linux"), path = "opaque_buffers.rs")]
 mod buffers;
-#[cfg(unix)]
+#[cfg(posix)]
 pub(crate) mod children;
 mod clock;
 mod datagrams;
-#[cfg(unix)]
+#[cfg(poller_descriptor)]
 mod host;
-#[cfg(unix)]
+#[cfg(posix)]
 pub(crate) mod inherited;
 pub(crate) mod kind;
-#[cfg(target_os = "linux")]
+#[cfg(epoll)]
 mod linux;
 mod lookups;
-#[cfg(unix)]
+#[cfg(posix)]
 mod marked_input;
 #[cfg(target_os = "linux")]
 mod mirror;
 mod notifier;
 mod portable;
+#[cfg(posix)]
+pub(crate) mod process;
 pub(crate) mod raw;
-#[cfg(unix)]
+#[cfg(posix)]
 mod socket_file;
 mod sockets;
 pub(crate) mod source;
 mod stderr;
-#[cfg(unix)]
+#[cfg(posix)]
 mod stdin;
-#[cfg(unix)]
+#[cfg(posix)]
 mod terminal;
 mod transport;
 
@@ -55,19 +57,19 @@ use std::io;
 use std::sync::Arc;
 
 /// The key of the descriptor that ends a wait. `polling` keeps `usize::MAX` for itself.
-#[cfg(unix)]
+#[cfg(posix)]
 const WAKE_KEY: usize = usize::MAX - 1;
 
 enum Waiter {
     Portable(PortableWait),
-    #[cfg(target_os = "linux")]
+    #[cfg(epoll)]
     Epoll(linux::EpollWait),
 }
 
 /// Ends a wait from any thread or signal handler, across rebuilds too.
 pub(crate) enum Waker {
     Portable(Arc<notifier::Notifier>),
-    #[cfg(target_os = "linux")]
+    #[cfg(epoll)]
     Epoll(Arc<linux::EventFd>),
 }
 
@@ -75,7 +77,7 @@ impl Waker {
     pub fn wake(&self) {
         match self {
             Self::Portable(notifier) => notifier.wake(),
-            #[cfg(target_os = "linux")]
+            #[cfg(epoll)]
             Self::Epoll(event_fd) => event_fd.wake(),
         }
     }
@@ -88,14 +90,14 @@ pub(crate) struct Os {
     /// Before the sockets, so that its threads have stopped writing when those close.
     lookups: Option<Lookups>,
     /// At most one for each listener. Before the sockets, which must outlive them.
-    #[cfg(unix)]
+    #[cfg(posix)]
     socket_files: Vec<(Key, socket_file::SocketFile)>,
     sockets: Box<[Option<Socket>]>,
     /// Apart from the sockets, since padding would make each entry four bytes.
     kinds: Box<[Kind]>,
-    #[cfg(unix)]
+    #[cfg(posix)]
     children: children::Children,
-    #[cfg(unix)]
+    #[cfg(posix)]
     read_ahead: marked_input::ReadAhead,
     #[cfg(target_os = "linux")]
     mirror: mirror::Mirror,
@@ -103,7 +105,7 @@ pub(crate) struct Os {
     /// Only a worker of a group has one.
     membership: Option<Membership>,
     /// Watches `poller`, once a host has asked for a descriptor.
-    #[cfg(unix)]
+    #[cfg(poller_descriptor)]
     outer: Option<Poller>,
 }
 
@@ -117,7 +119,7 @@ impl Os {
         kinds.resize(footprint.keys, Kind::Raw);
         let poller = Arc::new(Poller::new()?);
         let waiter = match portable {
-            #[cfg(target_os = "linux")]
+            #[cfg(epoll)]
             false => Waiter::Epoll(linux::EpollWait::new(&poller, footprint.ready_keys)?),
             _ => Waiter::Portable(PortableWait::new(&poller, footprint.ready_keys)?),
         };
@@ -126,19 +128,19 @@ impl Os {
             poller,
             waiter,
             lookups: None,
-            #[cfg(unix)]
+            #[cfg(posix)]
             socket_files: Vec::with_capacity(listeners(footprint)),
             sockets: sockets.into(),
             kinds: kinds.into(),
-            #[cfg(unix)]
+            #[cfg(posix)]
             children: Default::default(),
-            #[cfg(unix)]
+            #[cfg(posix)]
             read_ahead: marked_input::ReadAhead::new(),
             #[cfg(target_os = "linux")]
             mirror: Default::default(),
             latest_datagram: None,
             membership: None,
-            #[cfg(unix)]
+            #[cfg(poller_descriptor)]
             outer: None,
         })
     }
@@ -147,9 +149,9 @@ impl Os {
     pub fn count_tables(footprint: &mut Footprint, portable: bool) -> Result<(), ConfigError> {
         footprint.add_table::<Option<Socket>>(footprint.keys, "connections")?;
         footprint.add_table::<Kind>(footprint.keys, "connections")?;
-        #[cfg(unix)]
+        #[cfg(posix)]
         footprint.add_table::<(Key, socket_file::SocketFile)>(listeners(footprint), "listeners")?;
-        let has_list = portable || cfg!(not(target_os = "linux"));
+        let has_list = portable || cfg!(not(epoll));
         let events = if has_list { footprint.ready_keys } else { 0 };
         footprint.add_table::<portable::SystemEvent>(events, "ready_keys")
     }
@@ -166,7 +168,7 @@ impl Os {
     pub fn waker(&self) -> Waker {
         match &self.waiter {
             Waiter::Portable(wait) => Waker::Portable(wait.notifier.clone()),
-            #[cfg(target_os = "linux")]
+            #[cfg(epoll)]
             Waiter::Epoll(wait) => Waker::Epoll(wait.event_fd.clone()),
         }
     }
@@ -194,11 +196,11 @@ impl Os {
         let poller = Arc::new(Poller::new()?);
         match &mut self.waiter {
             Waiter::Portable(wait) => wait.notifier.move_to(&poller)?,
-            #[cfg(target_os = "linux")]
+            #[cfg(epoll)]
             Waiter::Epoll(wait) => wait.move_to(&poller)?,
         }
         // The old poller still watches the waiter's descriptors, so a failure needs no undoing.
-        #[cfg(unix)]
+        #[cfg(poller_descriptor)]
         self.show_to_host(&poller)?;
         self.unwatch_all();
         self.poller = poller;
@@ -210,12 +212,12 @@ impl Os {
             // Those with no interest were not being watched.
             let _ = self.poller.delete(socket);
         }
-        #[cfg(unix)]
+        #[cfg(poller_descriptor)]
         self.hide_from_host();
     }
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn listeners(footprint: &Footprint) -> usize {
     footprint.keys - footprint.connections
 }
@@ -242,7 +244,7 @@ impl Selector for Os {
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         match &mut self.waiter {
             Waiter::Portable(wait) => wait.select(&self.poller, self.clock, selection),
-            #[cfg(target_os = "linux")]
+            #[cfg(epoll)]
             Waiter::Epoll(wait) => wait.select(&self.poller, self.clock, selection),
         }
         .map_err(os_error)
@@ -253,7 +255,7 @@ impl Selector for Os {
     }
 
     fn set_interest(&mut self, key: Key, from: Interest, to: Interest) -> Result<(), Error> {
-        #[cfg(unix)]
+        #[cfg(posix)]
         if self.holds_back(key, to) {
             return Ok(());
         }
@@ -278,14 +280,14 @@ impl Selector for Os {
         if let (Some(lookups), Ok((_, Kind::Raw))) = (&self.lookups, self.entry(key)) {
             lookups.forget(key);
         }
-        #[cfg(unix)]
+        #[cfg(posix)]
         if let Ok((port, Kind::Terminal(_))) = self.entry(key) {
             terminal::prepare_to_close(port);
             self.read_ahead.forget(key);
         }
-        #[cfg(unix)]
+        #[cfg(posix)]
         self.forget_of_child(key);
-        #[cfg(unix)]
+        #[cfg(posix)]
         self.socket_files.retain(|(listener, _)| *listener != key);
         self.latest_datagram.take_if(|latest| latest.key == key);
         let socket = self.sockets.get_mut(key.index()).and_then(Option::take);

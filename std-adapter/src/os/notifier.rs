@@ -1,12 +1,12 @@
 //! Ends a portable wait from any thread or signal handler, whichever poller is current.
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub(crate) use self::pipe::Notifier;
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub(crate) use self::port::Notifier;
 
 /// On kqueue `Poller::notify` allocates, which a signal handler must not, so Unix has a pipe.
-#[cfg(unix)]
+#[cfg(posix)]
 mod pipe {
     use crate::os::{WAKE_KEY, raw};
     use polling::Poller;
@@ -44,7 +44,7 @@ mod pipe {
 }
 
 /// Windows runs a signal handler on a thread of its own.
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 mod port {
     use polling::Poller;
     use std::io;

@@ -19,6 +19,8 @@ pub(super) type SystemEvent = [u8; 64];
 
 pub(super) struct PortableWait {
     events: Events,
+    /// Where in the list the last wait ran out of ready keys.
+    first_unserved: usize,
     pub notifier: Arc<Notifier>,
 }
 
@@ -26,7 +28,7 @@ impl PortableWait {
     pub fn new(poller: &Arc<Poller>, ready_keys: usize) -> io::Result<Self> {
         let capacity = NonZeroUsize::new(ready_keys).unwrap_or(NonZeroUsize::MIN);
         let notifier = Arc::new(Notifier::new(poller)?);
-        Ok(Self { events: Events::with_capacity(capacity), notifier })
+        Ok(Self { events: Events::with_capacity(capacity), first_unserved: 0, notifier })
     }
 
     pub fn select(
@@ -42,14 +44,23 @@ impl PortableWait {
         };
         self.events.clear();
         poller.wait(&mut self.events, timeout)?;
-        for event in self.events.iter() {
-            #[cfg(unix)]
+        // `poll` reports all that is ready, and always in the same order.
+        let (start, events) =
+            (std::mem::take(&mut self.first_unserved), || self.events.iter().enumerate());
+        let mut first_unserved = None;
+        for (place, event) in events().skip(start).chain(events().take(start)) {
+            #[cfg(posix)]
             if event.key == super::WAKE_KEY {
                 self.notifier.clear();
                 continue;
             }
-            selection.add(Key::from_index(event.key), Ready::new(event.readable, event.writable));
+            if !selection
+                .add(Key::from_index(event.key), Ready::new(event.readable, event.writable))
+            {
+                first_unserved.get_or_insert(place);
+            }
         }
+        self.first_unserved = first_unserved.unwrap_or(0);
         Ok(if timeout == Some(LONGEST_WAIT) { Selected::Interrupted } else { Selected::Normally })
     }
 }

@@ -1,7 +1,7 @@
 //! Making sockets: listening, accepting, connecting and binding.
 
 use super::kind::Kind;
-#[cfg(unix)]
+#[cfg(posix)]
 use super::socket_file::SocketFile;
 use super::{datagrams, raw};
 use crate::error::os_error;
@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use std::io;
 use std::net::SocketAddr;
-#[cfg(unix)]
+#[cfg(posix)]
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,15 +19,15 @@ use std::time::Duration;
 const SHORTEST_KEEP_ALIVE: Duration = Duration::from_secs(1);
 const LONGEST_KEEP_ALIVE: Duration = Duration::from_secs(32_767);
 /// The kernels' own spacing of probes. With it and their own count, a lost link takes 11 minutes to find.
-#[cfg(unix)]
+#[cfg(posix)]
 const LONGEST_PROBE_INTERVAL: Duration = Duration::from_secs(75);
-#[cfg(unix)]
+#[cfg(posix)]
 const PROBES: u32 = 3;
 
 pub(super) fn listen(address: SocketAddr, options: &SocketOptions) -> io::Result<Socket> {
     let socket = new_socket(Domain::for_address(address), Kind::Tcp, options)?;
     // On Windows that option would let another program take over a port in use.
-    #[cfg(unix)]
+    #[cfg(posix)]
     socket.set_reuse_address(options.reuse_address)?;
     bind_port(&socket, address, options)?;
     socket.listen(backlog(options))?;
@@ -45,7 +45,7 @@ pub(super) fn bind(address: SocketAddr, options: &SocketOptions) -> io::Result<S
     if options.share_port {
         // Linux shares only among sockets that have set the same one of these, and programs differ.
         socket.set_reuse_address(true)?;
-        #[cfg(unix)]
+        #[cfg(posix)]
         socket.set_reuse_port(true)?;
     }
     raw::ask_for_local_addresses(&socket, address.is_ipv6())?;
@@ -54,7 +54,7 @@ pub(super) fn bind(address: SocketAddr, options: &SocketOptions) -> io::Result<S
     Ok(socket)
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) fn listen_unix(
     path: &Path,
     options: &SocketOptions,
@@ -74,7 +74,7 @@ pub(super) fn listen_unix(
 }
 
 /// Whether the file is a socket that nobody listens on. Linux refuses a connect to any other file too.
-#[cfg(unix)]
+#[cfg(posix)]
 fn is_stale(path: &Path, address: &SockAddr, options: &SocketOptions) -> bool {
     use std::os::unix::fs::FileTypeExt;
 
@@ -84,7 +84,7 @@ fn is_stale(path: &Path, address: &SockAddr, options: &SocketOptions) -> bool {
             .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) fn connect_unix(path: &Path, options: &SocketOptions) -> io::Result<Socket> {
     let socket = new_socket(Domain::UNIX, Kind::Unix, options)?;
     start_connect(socket, &unix_address(path)?).map_err(|error| match error.kind() {
@@ -98,7 +98,7 @@ pub(super) fn connect_unix(path: &Path, options: &SocketOptions) -> io::Result<S
 pub(super) fn finish_connect(socket: &Socket) -> io::Result<()> {
     let peer = socket.peer_addr();
     // A server that has already replied and gone leaves no peer, but its reply proves the connect.
-    #[cfg(unix)]
+    #[cfg(posix)]
     if peer.is_err() {
         use rustix::net::{RecvFlags, recv};
         match recv(socket, &mut [0], RecvFlags::PEEK) {
@@ -107,7 +107,7 @@ pub(super) fn finish_connect(socket: &Socket) -> io::Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
-    if (peer.is_err() || cfg!(not(unix)))
+    if (peer.is_err() || cfg!(not(posix)))
         && let Some(error) = socket.take_error()?
     {
         return Err(error);
@@ -174,7 +174,7 @@ fn accept_given_a_descriptor(
 #[cfg(any(test, not(target_os = "linux")))]
 fn inherit_options(listener: &Socket, accepted: &Socket) -> io::Result<()> {
     accepted.set_tcp_nodelay(listener.tcp_nodelay()?)?;
-    #[cfg(unix)]
+    #[cfg(posix)]
     if listener.keepalive()? {
         keep_alive(accepted, listener.tcp_keepalive_time()?)?;
     }
@@ -184,7 +184,7 @@ fn inherit_options(listener: &Socket, accepted: &Socket) -> io::Result<()> {
 fn keep_alive(socket: &Socket, idle: Duration) -> io::Result<()> {
     let idle = idle.clamp(SHORTEST_KEEP_ALIVE, LONGEST_KEEP_ALIVE);
     let probes = TcpKeepalive::new().with_time(idle);
-    #[cfg(unix)]
+    #[cfg(posix)]
     let probes = probes.with_interval(idle.min(LONGEST_PROBE_INTERVAL)).with_retries(PROBES);
     // Windows sets both at once, and `socket2` would pass zero in place of this default.
     #[cfg(windows)]
@@ -195,7 +195,7 @@ fn keep_alive(socket: &Socket, idle: Duration) -> io::Result<()> {
 /// Linux hands a new connection's pending network error to `accept`; the listener is fine.
 pub(super) fn accept_error(error: io::Error) -> Error {
     const OF_THE_CONNECTION: &[Errno] = &[
-        #[cfg(unix)]
+        #[cfg(posix)]
         Errno::PROTO,
         #[cfg(target_os = "linux")]
         Errno::NONET,
@@ -264,9 +264,9 @@ fn new_socket(domain: Domain, kind: Kind, options: &SocketOptions) -> io::Result
 
 fn bind_port(socket: &Socket, address: SocketAddr, options: &SocketOptions) -> io::Result<()> {
     if options.reuse_port {
-        #[cfg(unix)]
+        #[cfg(posix)]
         socket.set_reuse_port(true)?;
-        #[cfg(not(unix))]
+        #[cfg(not(posix))]
         return Err(io::ErrorKind::Unsupported.into());
     }
     if let Some(only) = options.ipv6_only.filter(|_| address.is_ipv6()) {
@@ -289,7 +289,7 @@ fn backlog(options: &SocketOptions) -> i32 {
 
 /// A leading NUL names an abstract socket on Linux. Any other would cut the path short, and with
 /// no path at all the kernel would make up a name.
-#[cfg(unix)]
+#[cfg(posix)]
 fn unix_address(path: &Path) -> io::Result<SockAddr> {
     let bytes = path.as_os_str().as_encoded_bytes();
     if bytes.is_empty() || bytes.iter().position(|&byte| byte == 0).is_some_and(|place| place > 0) {

@@ -59,7 +59,7 @@ impl Source {
 
     pub(super) fn take(offered: &mut dyn Any) -> Result<Self, Error> {
         let source = take_as::<Self>(offered).or_else(|| take_socket(offered));
-        #[cfg(unix)]
+        #[cfg(posix)]
         let source = source
             .or_else(|| take_unix(offered))
             .or_else(|| take_as::<std::fs::File>(offered))
@@ -93,7 +93,7 @@ sources! {
     UdpSocket => Udp, Datagrams;
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 sources! {
     take_unix:
     std::os::unix::net::UnixStream => Unix, Socket;
@@ -105,14 +105,14 @@ sources! {
     std::process::ChildStderr => Pipe, Reader;
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 impl From<std::fs::File> for Source {
     fn from(file: std::fs::File) -> Self {
         Owned::from(file).into()
     }
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 impl From<std::os::fd::OwnedFd> for Source {
     fn from(descriptor: std::os::fd::OwnedFd) -> Self {
         let socket = descriptor.into();
@@ -121,7 +121,7 @@ impl From<std::os::fd::OwnedFd> for Source {
 }
 
 /// Asks the system what a descriptor is.
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) fn role(descriptor: &Socket) -> Option<(Kind, Medium)> {
     use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 
@@ -139,7 +139,7 @@ pub(super) fn role(descriptor: &Socket) -> Option<(Kind, Medium)> {
     Some((kind, medium))
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn socket_role(socket: &Socket) -> Option<(Kind, Medium)> {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use socket2::Type;

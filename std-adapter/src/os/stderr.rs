@@ -21,7 +21,7 @@ pub(super) fn write_line(line: fmt::Arguments<'_>) {
     }
 }
 
-#[cfg(unix)]
+#[cfg(posix)]
 fn has_room() -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -29,7 +29,7 @@ fn has_room() -> bool {
     poll(&mut polled, Some(&Timespec::default())) != Ok(0)
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 fn has_room() -> bool {
     true
 }

@@ -81,15 +81,15 @@ fn configure(
 
     match port.is_rs485() {
         false => Ok(()),
-        #[cfg(target_os = "linux")]
+        #[cfg(rs485)]
         true => turn_rs485_on(opened),
-        #[cfg(not(target_os = "linux"))]
+        #[cfg(not(rs485))]
         true => unsupported(),
     }
 }
 
 /// A port that is in that mode already keeps its polarity and delays, which a device tree may set.
-#[cfg(all(feature = "serial", target_os = "linux"))]
+#[cfg(all(feature = "serial", rs485))]
 fn turn_rs485_on(port: &serial2::SerialPort) -> std::io::Result<()> {
     use serial2::rs4xx::{Rs485Config, TransceiverMode};
 

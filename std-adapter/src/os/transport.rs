@@ -2,10 +2,10 @@
 
 use super::buffers;
 use super::kind::{Kind, RECEIVE};
-#[cfg(all(unix, feature = "serial"))]
+#[cfg(all(posix, feature = "serial"))]
 use super::marked_input::Marked;
 use super::{GroupListener, Os, raw, sockets};
-#[cfg(unix)]
+#[cfg(posix)]
 use super::{blocking_mode::without_blocking, terminal};
 use crate::error::os_error;
 use ioratio_core::port::{
@@ -17,7 +17,7 @@ use socket2::{SockAddr, Socket};
 use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Shutdown, SocketAddr};
-#[cfg(unix)]
+#[cfg(posix)]
 use std::path::Path;
 use std::time::Duration;
 
@@ -34,15 +34,15 @@ impl Sockets for Os {
                 (sockets::connect(address, options), Kind::Tcp, Medium::Socket)
             }
             Open::Bind(address) => (sockets::bind(address, options), Kind::Udp, Medium::Datagrams),
-            #[cfg(unix)]
+            #[cfg(posix)]
             Open::Listen(Endpoint::Unix(path)) => {
                 return self.listen_unix(key, path.as_ref(), options);
             }
-            #[cfg(unix)]
+            #[cfg(posix)]
             Open::Connect(Endpoint::Unix(path)) => {
                 (sockets::connect_unix(path.as_ref(), options), Kind::Unix, Medium::Socket)
             }
-            #[cfg(all(unix, feature = "serial"))]
+            #[cfg(all(posix, feature = "serial"))]
             Open::Connect(Endpoint::Serial(port)) => {
                 (Ok(terminal::open(port)?), Kind::Terminal(Some(Marked::Plain)), Medium::Device)
             }
@@ -70,14 +70,20 @@ impl Sockets for Os {
     fn finish_connect(&mut self, key: Key) -> Result<(), Error> {
         match self.entry(key)? {
             // It connected within the call, and an error now belongs behind the peer's last bytes.
-            #[cfg(unix)]
+            #[cfg(posix)]
             (_, Kind::Terminal(_) | Kind::Unix) => Ok(()),
             (socket, _) => sockets::finish_connect(socket).map_err(os_error),
         }
     }
 
     fn finish_lookup(&mut self, key: Key, addresses: &mut [IpAddr]) -> Result<usize, Error> {
-        self.lookups.as_ref().ok_or(Error::UnknownId)?.finish(key, addresses)
+        self.lookups.as_ref().ok_or(Error::UnknownId)?.finish(key, addresses, |it| it.ip())
+    }
+
+    fn lookup_scopes(&mut self, key: Key, scopes: &mut [u32]) {
+        let scope =
+            |address| if let SocketAddr::V6(address) = address { address.scope_id() } else { 0 };
+        let _ = self.lookups.as_ref().map(|lookups| lookups.finish(key, scopes, scope));
     }
 
     #[inline(always)]
@@ -100,7 +106,7 @@ impl Sockets for Os {
         match self.entry(key)? {
             #[cfg(target_os = "linux")]
             (pipe, Kind::Pipe) => self.mirror.peek(pipe, buffer).map_err(os_error),
-            #[cfg(unix)]
+            #[cfg(posix)]
             (_, Kind::Process) => self.read_process(key),
             (socket, _) => Ok(recv(socket, buffer, RECEIVE | RecvFlags::PEEK).map_err(os_error)?.0),
         }
@@ -112,7 +118,7 @@ impl Sockets for Os {
         kind.write(descriptor, bytes)
     }
 
-    #[cfg(unix)]
+    #[cfg(posix)]
     fn send_file(&mut self, key: Key, file: &File, at: u64, len: usize) -> Result<usize, Error> {
         let (socket, Kind::Tcp | Kind::Unix) = self.entry(key)? else {
             return Err(Error::Unsupported);
@@ -120,21 +126,21 @@ impl Sockets for Os {
         without_blocking(socket, || raw::send_file(socket, file, at, len)).map_err(os_error)
     }
 
-    #[cfg(not(unix))]
+    #[cfg(not(posix))]
     fn send_file(&mut self, _: Key, _: &File, _: u64, _: usize) -> Result<usize, Error> {
         Err(Error::Unsupported)
     }
 
     fn exit_status(&mut self, _key: Key) -> Option<std::process::ExitStatus> {
-        #[cfg(unix)]
+        #[cfg(posix)]
         return self.status_of(_key);
-        #[cfg(not(unix))]
+        #[cfg(not(posix))]
         None
     }
 
     fn end_output(&mut self, key: Key) -> Result<(), Error> {
         let (socket, kind) = self.entry(key)?;
-        #[cfg(unix)]
+        #[cfg(posix)]
         if kind == Kind::Process {
             return self.ask_to_end(key);
         }
@@ -150,7 +156,7 @@ impl Sockets for Os {
             Ok((socket, Kind::Tcp | Kind::TcpEnded)) => {
                 let _ = socket.set_linger(Some(Duration::ZERO));
             }
-            #[cfg(unix)]
+            #[cfg(posix)]
             Ok((port, Kind::Terminal(_))) => terminal::drop_output(port),
             // The others have no way to take bytes back or to signal a reset.
             _ => {}
@@ -168,10 +174,10 @@ impl Sockets for Os {
                 let is_alive = socket.peer_addr().is_ok();
                 Some(self.now() + if is_alive { DELIVERY_POLL } else { Duration::MAX })
             }
-            #[cfg(unix)]
+            #[cfg(posix)]
             (port, Kind::Terminal(_)) => Some(self.now() + terminal::time_to_drain(port)?),
             // So a close waits for it to exit.
-            #[cfg(unix)]
+            #[cfg(posix)]
             (_, Kind::Process) => self.is_running(key).then(|| self.now() + DELIVERY_POLL),
             // What a pipe or a Unix socket has taken is with its reader, and survives a close.
             _ => None,
@@ -212,6 +218,9 @@ impl Sockets for Os {
             (Side::Local, Some(queue)) => queue.address().ok_or(Error::Unsupported),
             (Side::Local, None) => ip_address(self.ip_socket(key)?.local_addr()),
             (Side::Peer, _) => ip_address(self.ip_socket(key)?.peer_addr()),
+            (Side::Toward(peer), _) => {
+                super::datagrams::source_toward(peer, self.address(key, Side::Local)?)
+            }
         }
     }
 
@@ -233,15 +242,15 @@ impl Sockets for Os {
 impl Os {
     fn read_any(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
         match self.entry(key)? {
-            #[cfg(unix)]
+            #[cfg(posix)]
             (_, Kind::Process) => self.read_process(key),
-            #[cfg(unix)]
+            #[cfg(posix)]
             (_, Kind::Terminal(Some(next))) => self.read_marked(key, next, buffer),
             (descriptor, kind) => kind.read(descriptor, buffer),
         }
     }
 
-    #[cfg(unix)]
+    #[cfg(posix)]
     fn listen_unix(
         &mut self,
         key: Key,

@@ -10,7 +10,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, ServerConfig};
 use std::fmt;
 use std::path::Path;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
@@ -34,6 +34,15 @@ pub(super) struct SessionSettings {
 pub(super) enum Side {
     Server(Arc<ServerConfig>),
     Client(Arc<ClientConfig>),
+}
+
+impl Side {
+    fn protocols(&mut self) -> &mut Vec<Vec<u8>> {
+        match self {
+            Self::Server(config) => &mut Arc::make_mut(config).alpn_protocols,
+            Self::Client(config) => &mut Arc::make_mut(config).alpn_protocols,
+        }
+    }
 }
 
 impl Tls {
@@ -76,6 +85,13 @@ impl Tls {
         Ok(Self::client(config.with_root_certificates(trusted).with_no_client_auth()))
     }
 
+    /// Offers these application protocols in the handshake (ALPN), the preferred one first. They
+    /// stay when the configuration is [replaced](Self::replace) by one that names none.
+    pub fn protocols(self, names: &[&str]) -> Self {
+        *lock(&self.side).protocols() = names.iter().map(|name| name.as_bytes().to_vec()).collect();
+        self
+    }
+
     /// Takes a stream that ends between two records, without close_notify, as an orderly end. By
     /// default that is [`TlsError::Truncated`](crate::TlsError::Truncated). Allow it only where the
     /// protocol itself would notice a message that is cut short.
@@ -90,8 +106,12 @@ impl Tls {
     /// It can be called from any thread while the loops run, and open connections are not touched.
     /// Replacing a server's with a client's, or the reverse, is [`Error::InvalidArgument`].
     pub fn replace(&self, new: &Self) -> Result<(), Error> {
-        let new = lock(&new.side).clone();
-        match (new, &mut *lock(&self.side)) {
+        let mut new = lock(&new.side).clone();
+        let mut own = lock(&self.side);
+        if new.protocols().is_empty() {
+            new.protocols().clone_from(own.protocols());
+        }
+        match (new, &mut *own) {
             (Side::Server(new), Side::Server(old)) => *old = new,
             (Side::Client(new), Side::Client(old)) => *old = new,
             _ => return Err(Error::InvalidArgument),
@@ -118,8 +138,8 @@ impl Tls {
 
     fn new(side: Side) -> Self {
         // Unique, so that options which name one can never pick up another in some other loop.
-        static MADE: AtomicU64 = AtomicU64::new(0);
-        let number = MADE.fetch_add(1, Relaxed);
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let number = MADE.fetch_add(1, Relaxed) as u64;
         Self { number, side: Arc::new(Mutex::new(side)), needs_close_notify: true }
     }
 }

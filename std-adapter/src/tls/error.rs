@@ -31,10 +31,18 @@ fn from_certificate(error: &CertificateError) -> TlsError {
         | CertificateError::ExpiredContext { .. }
         | CertificateError::NotValidYet
         | CertificateError::NotValidYetContext { .. } => TlsError::Expired,
+        CertificateError::NotValidForNameContext { presented, .. } if presented.is_empty() => {
+            TlsError::NoAlternativeName
+        }
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
             TlsError::WrongName
         }
         CertificateError::UnknownIssuer => TlsError::UnknownAuthority,
+        CertificateError::Other(other) => match other.0.downcast_ref() {
+            Some(webpki::Error::UnsupportedCertVersion) => TlsError::OldCertificate,
+            Some(webpki::Error::CaUsedAsEndEntity) => TlsError::AuthorityAsLeaf,
+            _ => TlsError::BadCertificate,
+        },
         _ => TlsError::BadCertificate,
     }
 }

@@ -9,6 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
+const ACCEPTED_FILES: &str = "accepted is PEM text in ASCII or UTF-8, with no password";
+const ACCEPTED_KEYS: &str =
+    "every provider accepts RSA of 2048 to 4096 bits, P-256, P-384 and Ed25519";
+
 /// Why a PEM file is of no use. It displays as one line that names the file.
 #[derive(Debug)]
 pub struct PemError {
@@ -31,14 +35,13 @@ impl PemError {
     }
 
     fn of_pem(path: &Path, error: pem::Error, wanted: &str) -> Self {
-        match error {
-            pem::Error::NoItemsFound => {
-                Self::new(path, format_args!("holds no {wanted} in PEM form"))
-            }
-            pem::Error::MissingSectionEnd { .. } => Self::new(path, "a PEM block has no END line"),
-            pem::Error::IllegalSectionStart { .. } => Self::new(path, "a BEGIN line is damaged"),
-            error => Self::new(path, format_args!("is not valid PEM: {error}")),
-        }
+        let cause = match error {
+            pem::Error::NoItemsFound => format!("holds no {wanted} in PEM form"),
+            pem::Error::MissingSectionEnd { .. } => "a PEM block has no END line".into(),
+            pem::Error::IllegalSectionStart { .. } => "a BEGIN line is damaged".into(),
+            _ => format!("holds no readable {wanted}"),
+        };
+        Self::new(path, format_args!("{cause}; {ACCEPTED_FILES}"))
     }
 }
 
@@ -67,10 +70,11 @@ pub fn load_identity(
             let other = certificates.display();
             Err(PemError::new(key, format_args!("does not match the first certificate in {other}")))
         }
-        Err(error @ rustls::Error::InvalidCertificate(_)) => {
-            Err(PemError::unusable(certificates, error))
-        }
-        Err(error) => Err(PemError::unusable(key, error)),
+        Err(error @ rustls::Error::InvalidCertificate(_)) => Err(PemError::new(
+            certificates,
+            format_args!("cannot be used: {error}; accepted is X.509 of version 3"),
+        )),
+        Err(_) => Err(PemError::new(key, format_args!("cannot be used as a key; {ACCEPTED_KEYS}"))),
     }
 }
 
@@ -90,8 +94,9 @@ fn load_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, PemErr
 }
 
 /// A byte order mark, which editors on Windows write, would hide the block behind it. Files that
-/// were joined can have one in front of each block.
+/// were joined can have one in front of each block, or no line break there.
 fn read(path: &Path) -> Result<Vec<u8>, PemError> {
     let bytes = fs::read(path).map_err(|error| PemError::new(path, error))?;
-    Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into_bytes())
+    let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+    Ok(text.replace("----------BEGIN", "-----\n-----BEGIN").into_bytes())
 }

@@ -16,21 +16,21 @@ const LONGEST_RECORD: usize = 5 + RECORD_CONTENT + 2048;
 /// Records are sent once they pass this, which the fourth whole one does. A send for each would
 /// cost a bulk transfer a quarter more CPU.
 const ENOUGH_TO_SEND: usize = 3 * RECORD_CONTENT + 1024;
-/// rustls wants a handshake message whole, so this bounds the peer's chain of certificates.
-const LONGEST_MESSAGE: usize = 32 * 1024;
+/// rustls wants a handshake message whole, and accepts one of 64 KiB. Its records take a little more.
+const LONGEST_MESSAGE: usize = 65 * 1024;
 /// Holds an incomplete message and one more read.
 pub(super) const SCRATCH_BYTES: usize = LONGEST_MESSAGE + 4 * LONGEST_RECORD;
 /// The most that a session takes, besides the plain bytes that a limit covers.
 ///
 /// | What | KiB |
 /// |---|--:|
-/// | rustls's state, and the peer's certificates | 8 + 32 |
-/// | An incomplete message or record | 32 |
+/// | rustls's state, and the peer's certificates | 8 + 64 |
+/// | An incomplete message or record | 65 |
 /// | Plain bytes beyond those that were asked for | 36 |
 /// | The records of one send, if the transport took none | 68 |
 ///
 /// During the handshake there are no plain bytes, and its own messages take their place.
-pub(super) const SESSION_BYTES: usize = 176 * 1024;
+pub(super) const SESSION_BYTES: usize = 241 * 1024;
 
 /// The socket under a session, and the scratch buffer.
 pub(super) struct Below<'a> {
@@ -50,6 +50,7 @@ pub(super) struct Session {
     /// What follows `plain`.
     input: Input,
     output: Output,
+    has_written: bool,
     low_water: usize,
     needs_close_notify: bool,
     /// Its handshake waits for its turn, and has had so many.
@@ -70,6 +71,9 @@ enum Output {
     /// close_notify is the last of the unsent records.
     Ending,
     Ended,
+    /// The transport has failed under records of TLS's own, such as tickets. That loses nothing of
+    /// the handler's, so the input is still delivered, and only a write fails.
+    Broken(Error),
 }
 
 /// A queue of bytes that holds no allocation while it is empty.
@@ -117,6 +121,7 @@ impl Session {
             unsent: Vec::new(),
             input: Input::Open,
             output: Output::Open,
+            has_written: false,
             low_water: 1,
             needs_close_notify: settings.needs_close_notify,
             is_waiting: false,
@@ -129,7 +134,7 @@ impl Session {
     }
 
     pub fn send_first(&mut self, plain: &[u8]) {
-        self.unsent = plain.to_vec();
+        (self.unsent, self.has_written) = (plain.to_vec(), !plain.is_empty());
     }
 
     pub fn receive_first(&mut self, records: &[u8]) -> Result<(), Error> {
@@ -146,7 +151,7 @@ impl Session {
         match self.input {
             // What went wrong behind the handshake's last message belongs to the first read.
             _ if !self.connection.state().is_handshaking() => flushed.map(drop),
-            Input::Open => flushed.and(Err(Error::WouldBlock)),
+            Input::Open => flushed.and(self.check_output()).and(Err(Error::WouldBlock)),
             Input::Ended => Err(Error::Tls(TlsError::Truncated)),
             Input::Failed(error) => Err(error),
         }
@@ -237,6 +242,10 @@ impl Session {
         if received > 0 || self.connection.state().is_handshaking() {
             below.scratch[..held].copy_from_slice(&self.incomplete);
             delivered = self.decrypt(&mut below.scratch[..held + received], into);
+            if matches!(self.input, Input::Failed(_)) && !self.connection.state().is_handshaking() {
+                // The stream is about to be aborted, and the alert tells its peer why.
+                let _ = self.flush(below);
+            }
         }
         let may_end_here = !self.needs_close_notify && self.incomplete.is_empty();
         self.input = match (self.input, result) {
@@ -279,6 +288,8 @@ impl Session {
 impl Session {
     pub fn write(&mut self, below: &mut Below<'_>, bytes: &[u8]) -> Result<usize, Error> {
         self.flush(below)?;
+        self.check_output()?;
+        self.has_written = true;
         let (mut taken, mut encrypted) = (0, 0);
         for content in bytes.chunks(RECORD_CONTENT) {
             if !self.unsent.is_empty() {
@@ -294,6 +305,9 @@ impl Session {
     }
 
     pub fn end_output(&mut self, below: &mut Below<'_>) -> Result<(), Error> {
+        if let Output::Broken(_) = self.output {
+            return Ok(());
+        }
         let has_lost_nothing = self.unsent.is_empty();
         self.output = Output::Ending;
         let encrypted = self.encrypt(Message::CloseNotify, below.scratch);
@@ -308,7 +322,15 @@ impl Session {
         let mut sent = 0;
         if !self.unsent.is_empty() {
             let unsent = std::mem::take(&mut self.unsent);
-            sent = write_some(below.sockets, below.key, &unsent)?;
+            sent = match write_some(below.sockets, below.key, &unsent)
+                .map_err(|error| self.explain(below, error))
+            {
+                Err(error) if !self.has_written => {
+                    self.output = Output::Broken(error);
+                    return Ok(0);
+                }
+                result => result?,
+            };
             self.unsent = if sent == 0 { unsent } else { unsent[sent..].to_vec() };
         }
         if self.unsent.is_empty() && self.output == Output::Ending {
@@ -322,6 +344,19 @@ impl Session {
         Ok(sent)
     }
 
+    fn check_output(&self) -> Result<(), Error> {
+        if let Output::Broken(error) = self.output { Err(error) } else { Ok(()) }
+    }
+
+    /// A peer that gives up sends an alert and closes. That alert says more than the failed write.
+    fn explain(&mut self, below: &mut Below<'_>, error: Error) -> Error {
+        self.receive_until(below, RECORD_CONTENT, RECORD_CONTENT, &mut []);
+        match self.input {
+            Input::Failed(alert @ Error::Tls(reason)) if reason != TlsError::Truncated => alert,
+            _ => error,
+        }
+    }
+
     fn encrypt(&mut self, message: Message<'_>, into: &mut [u8]) -> Result<usize, Error> {
         if let Input::Failed(error) = self.input {
             return Err(error);
@@ -333,9 +368,10 @@ impl Session {
     fn send(&mut self, below: &mut Below<'_>, len: usize) -> Result<(), Error> {
         let records = &below.scratch[..len];
         let is_next = self.unsent.is_empty() && !records.is_empty();
-        let sent = if is_next { write_some(below.sockets, below.key, records)? } else { 0 };
+        let sent = if is_next { write_some(below.sockets, below.key, records) } else { Ok(0) };
+        let sent = sent.map_err(|error| self.explain(below, error))?;
         self.unsent.reserve_exact(len - sent);
-        self.unsent.extend_from_slice(&records[sent..]);
+        self.unsent.extend_from_slice(&below.scratch[sent..len]);
         Ok(())
     }
 }

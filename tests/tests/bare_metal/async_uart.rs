@@ -100,7 +100,7 @@ impl Rig {
             let pin: Box<dyn FnMut(bool)> = Box::new(move |on| wire.borrow_mut().is_driven = on);
             let platform = BareMetal::new(Chip::default(), Rs485::new(queues.serial("uart0"), pin));
             let storage =
-                leak(<Storage![_, tasks: 2, timers: 2, connections: 2, buffer_bytes: 4096]>::new());
+                leak(<Storage![(Executor, Recorder), tasks: 2, timers: 2, connections: 2, buffer_bytes: 4096]>::new());
             let parts = (executor, Recorder::default());
             let event_loop = EventLoop::new(parts, platform, inbox, storage, &Config::new());
             let mut rig = Self { event_loop: event_loop.unwrap(), uart };

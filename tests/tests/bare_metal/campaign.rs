@@ -80,7 +80,7 @@ fn the_echo_returns_every_byte_and_gets_its_sockets_back_under_every_seed() {
             (BareMetal::new(lan.chip(), network), Config::new().timeouts(timeouts));
         let (inbox, storage) = (
             &*leak(Inbox::<(), 1>::new()),
-            leak(<Storage![_, connections: 6, listeners: 1, buffer_bytes: 2048]>::new()),
+            leak(<Storage![echo::Echo, connections: 6, listeners: 1, buffer_bytes: 2048]>::new()),
         );
         let mut event_loop = EventLoop::new(echo::Echo, platform, inbox, storage, &config).unwrap();
         event_loop.context().listen((BOARD, SERVICE.port())).unwrap();

@@ -8,13 +8,13 @@ use support::chip::{self, Chip, leak};
 
 #[test]
 fn a_text_larger_than_the_pool_arrives_whole() {
-    let handler = Monitored::new(Recorder::default(), |recorder, page| {
+    let handler: Monitored<Recorder> = Monitored::new(Recorder::default(), |recorder, page| {
         page.this_loop("board");
         page.counter("events_total", "Callbacks.").sample(&[], recorder.seen.len());
     });
     let platform = BareMetal::new(Chip::default(), chip::network::<3>());
     let (inbox, storage) =
-        (&*leak(Inbox::<_, 4>::new()), leak(Storage::<_, 4, 4, 4, 512, 2, 2>::new()));
+        (&*leak(Inbox::<_, 4>::new()), leak(<Storage![Monitored<Recorder>, tasks: 4, timers: 4, connections: 2, listeners: 2, buffer_bytes: 512, timeout_profiles: 2]>::new()));
     let mut event_loop = EventLoop::new(handler, platform, inbox, storage, &Config::new()).unwrap();
 
     let (address, mut cx) = (([127, 0, 0, 1], 9100), event_loop.context());

@@ -11,8 +11,10 @@ fn an_interrupt_reaches_one_part_with_a_task_a_flag_or_a_permit() {
     static INBOX: Inbox<OneOf<u8, OneOf<u8, u8>>, 4> = Inbox::new();
 
     let handler = (Recorder::default(), (Recorder::default(), Recorder::default()));
-    let (platform, storage) =
-        (BareMetal::new(Chip::default(), ()), leak(Storage::<_, 2, 2>::new()));
+    let (platform, storage) = (
+        BareMetal::new(Chip::default(), ()),
+        leak(<Storage![(Recorder, (Recorder, Recorder)), tasks: 2, timers: 2]>::new()),
+    );
     let mut event_loop =
         EventLoop::without_channels(handler, platform, &INBOX, storage, &Config::new()).unwrap();
     event_loop.context().part::<0, _>(|cx| cx.schedule(millis(5), ())).unwrap();

@@ -116,3 +116,48 @@ fn a_shutdown_closes_an_idle_connection_and_finishes_a_request_that_is_under_way
     drop((idle, busy));
     assert!(server.child.wait().unwrap().success());
 }
+
+#[test]
+#[ignore = "needs h2load"]
+fn h2load_meets_no_error_with_prior_knowledge_or_by_alpn() {
+    use support::certificates::SERVER;
+
+    let folder = tempfile::tempdir().unwrap();
+    let pem = folder.path().join("both.pem").display().to_string();
+    std::fs::write(&pem, SERVER.chain_pem() + &SERVER.key_pem()).unwrap();
+    for (scheme, flags) in [("http", &[][..]), ("https", &["--tls-cert", &pem, "--tls-key", &pem])]
+    {
+        let server = Server::start("axum_server", flags);
+        let url = format!("{scheme}://{}/", server.address());
+        let report =
+            Command::new("h2load").args(["-n4400", "-c11", "-m200", &url]).output().unwrap().stdout;
+        let report = String::from_utf8(report).unwrap();
+        assert!(
+            report.contains("protocol: h2") && report.contains("4400 succeeded, 0 failed"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's python3-websockets"]
+fn tokio_crates_fetches_through_reqwest_and_echoes_on_a_websocket() {
+    let upstream = Server::start("axum_server", &[]);
+    let server =
+        Server::start("tokio_crates", &["--upstream", &format!("http://{}/", upstream.address())]);
+    let mut client = connect(server.address());
+    client.write_all(b"GET /fetch HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n").unwrap();
+    assert!(read_all(&client).ends_with(HELLO));
+
+    let script = "import asyncio, sys, websockets
+async def main():
+    async with websockets.connect(sys.argv[1], max_size=None) as socket:
+        for message in ['hello', bytes(range(256)) * 4000]:
+            await socket.send(message)
+            assert await socket.recv() == message
+asyncio.run(asyncio.wait_for(main(), 60))";
+    let url = format!("ws://{}/ws", server.address());
+    assert!(
+        Command::new("/usr/bin/python3").args(["-c", script, &url]).status().unwrap().success()
+    );
+}

@@ -114,3 +114,13 @@ fn sockets_that_are_announced_but_missing_are_one_line_and_another_process_s_are
     assert_eq!(failed.wait().unwrap().code(), Some(1));
     ask(Server::run(&mut run("LISTEN_FDS=1 LISTEN_PID=1")).address(), 1).unwrap();
 }
+
+#[test]
+fn an_announced_descriptor_that_is_no_socket_is_refused() {
+    let mut server = std::process::Command::new("sh");
+    server
+        .args(["-c", "LISTEN_FDS=1 LISTEN_PID=$$ exec \"$0\" 3</dev/null"])
+        .arg(support::example::path("echo"));
+    let said = String::from_utf8(server.output().unwrap().stderr).unwrap();
+    assert_eq!(said, "error: descriptor 3 was announced, but is no socket\n");
+}

@@ -148,7 +148,7 @@ fn static_storage_refuses_a_future_that_is_too_large_and_aligns_one_that_fits() 
 
     let executor = Executor::with_storage(leak(FutureStorage::<2, 512>::new()), || {});
     let (runtime, (guard, was_dropped)) = (executor.runtime(), Guard::new());
-    let large = std::future::ready([0u8; 513]);
+    let large = std::future::ready([0u8; 1025]);
     assert_eq!(runtime.spawn(large).unwrap_err().reason(), Error::TooLarge);
     let output = Output::of(runtime, async move {
         let child = spawn(async move {
@@ -173,7 +173,7 @@ fn what_belongs_to_one_loop_is_refused_on_another_and_outside_any() {
 }
 
 #[test]
-fn a_future_that_yields_goes_behind_a_task_of_another_part() {
+fn a_future_that_yields_takes_turns_with_another_part_a_stride_at_a_time() {
     let (executor, count) = (Executor::new(), Rc::new(Cell::new(0)));
     let runtime = executor.runtime();
     let mut sim = Setup::new().build((Counter(count.clone()), executor)).unwrap();
@@ -190,7 +190,34 @@ fn a_future_that_yields_goes_behind_a_task_of_another_part() {
     sim.settle();
     let seen = seen.take();
     assert_eq!(seen.len(), 1000);
-    assert!(seen.windows(2).all(|pair| pair[1] == pair[0] + 1), "{seen:?}");
+    assert!(seen.chunk_by(|a, b| a == b).all(|run| run.len() <= 64), "{seen:?}");
+}
+
+#[test]
+fn an_executor_raises_none_of_its_users_flags() {
+    struct Flagged(Executor, u32);
+
+    impl ioratio_std::Wrapper for Flagged {
+        type Inner = Executor;
+
+        fn inner(&mut self) -> &mut Executor {
+            &mut self.0
+        }
+
+        fn on_flag(&mut self, _: &mut Context<Executor>, _: Flag) -> Result<(), Error> {
+            self.1 += 1;
+            Ok(())
+        }
+    }
+
+    let (mut sim, gate) =
+        (Setup::new().build(Flagged(Executor::new(), 0)).unwrap(), Gate::default());
+    sim.settle();
+    let output = Output::of(sim.handler().0.runtime(), gate.clone().wait());
+    sim.settle();
+    gate.open();
+    output.wait(&mut sim);
+    assert_eq!(sim.handler().1, 0);
 }
 
 /// Counts its tasks, each of which submits the next.

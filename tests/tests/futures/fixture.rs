@@ -146,6 +146,19 @@ pub async fn nested<F: Future>(future: F) -> F::Output {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return output;
         }
+        if gate.0.lock().unwrap().0 {
+            ioratio_std::futures::yield_now().await;
+        }
         gate.clone().wait().await;
     }
+}
+
+/// Waits for all of `futures`, each [nested].
+pub async fn all<F: Future>(futures: impl IntoIterator<Item = F>) {
+    let mut left: Vec<_> = futures.into_iter().map(|it| Box::pin(nested(it))).collect();
+    poll_fn(|task| {
+        left.retain_mut(|it| it.as_mut().poll(task).is_pending());
+        if left.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }

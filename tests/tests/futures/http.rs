@@ -10,7 +10,7 @@ use hyper::{Request, Response, StatusCode, client, header, server};
 use ioratio_std::Instant;
 use ioratio_std::futures::{Executor, Runtime, Stream, block_on, connect, listen, spawn};
 use ioratio_std::sim::Setup;
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::pin::Pin;
 use support::example::Server;
 use support::net::ANY_PORT;
@@ -105,8 +105,18 @@ fn hypers_timeout_for_a_head_follows_the_simulated_clock() {
 }
 
 #[test]
-fn a_future_of_hypers_that_finds_no_room_is_counted_as_a_failure() {
-    let mut sim = start(Setup::new(), Executor::new().capacity(1));
-    begin(&mut sim, async { Runtime::current().execute(pending::<()>()) });
-    assert_eq!(sim.context().metrics().failures(), 1);
+fn a_future_of_hypers_that_finds_no_room_waits_for_it() {
+    let (mut sim, (guard, has_run)) =
+        (start(Setup::new(), Executor::new().capacity(1)), Guard::new());
+    let gate = Gate::default();
+    let held = gate.clone();
+    begin(&mut sim, async {
+        Runtime::current().execute(async move { drop(guard) });
+        held.wait().await;
+    });
+    assert!(!has_run.get());
+    gate.open();
+    sim.settle();
+    let metrics = sim.context().metrics();
+    assert_eq!((has_run.get(), metrics.polls(), metrics.failures()), (true, 3, 0));
 }

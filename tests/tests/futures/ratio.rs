@@ -3,7 +3,7 @@
 use ioratio_core::bare_metal::{BareMetal, RawSources, Readiness};
 use ioratio_core::futures::{Executor, FutureStorage, Task, yield_now};
 use ioratio_core::{
-    Config, Context, Error, EventLoop, Flag, Handler, Id, Inbox, Instant, Interest, IoRatio, OneOf,
+    Config, Context, Error, EventLoop, Handler, Id, Inbox, Instant, Interest, IoRatio, OneOf,
     Ready, Storage,
 };
 use std::cell::Cell;
@@ -36,7 +36,7 @@ fn beside_64_busy_futures_io_gets_its_share_and_the_futures_get_equal_ones() {
         thread_local!(static INBOX: Cell<Option<&'static Inbox<OneOf<(), Task>, 1>>> = const { Cell::new(None) });
         let inbox = &*leak(Inbox::new());
         INBOX.set(Some(inbox));
-        let raise = || INBOX.get().unwrap().part::<1>().raise(Flag::new(0).unwrap());
+        let raise = || INBOX.get().unwrap().wake_futures();
         let executor = Executor::with_storage(leak(FutureStorage::<64, 128>::new()), raise);
         let (runtime, polls) = (executor.runtime(), [(); 64].map(|()| Rc::new(Cell::new(0))));
         for count in polls.clone() {
@@ -53,7 +53,10 @@ fn beside_64_busy_futures_io_gets_its_share_and_the_futures_get_equal_ones() {
         }
 
         let platform = BareMetal::new(Chip::default(), RawSources::<1>::new());
-        let (storage, ready) = (leak(Storage::<_, 2, 1, 1>::new()), &*leak(Readiness::new()));
+        let (storage, ready) = (
+            leak(<Storage![(Flood, Executor), tasks: 1, timers: 1, connections: 1]>::new()),
+            &*leak(Readiness::new()),
+        );
         let config = Config::new().io_ratio(IoRatio::new(percent).unwrap());
         let mut event_loop =
             EventLoop::without_channels((Flood, executor), platform, inbox, storage, &config)

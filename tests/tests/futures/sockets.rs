@@ -1,9 +1,9 @@
 //! Streams, listeners and datagram sockets, on the simulator.
 
 use crate::fixture::*;
-use ioratio_std::futures::{Executor, FutureStorage, bind, connect, listen, sleep, spawn, timeout};
+use ioratio_std::futures::{Executor, FutureStorage, bind, connect, listen, sleep, timeout};
 use ioratio_std::sim::{Call, Setup};
-use ioratio_std::{Config, Endpoint, Error, Idle, SerialPort, Timeouts};
+use ioratio_std::{Config, Error, Idle, SerialPort, Timeouts};
 use std::rc::Rc;
 use support::chip::leak;
 
@@ -185,16 +185,6 @@ fn storage_with_fewer_sockets_than_its_loop_fails_the_start() {
 }
 
 #[test]
-fn a_served_connection_with_no_room_for_its_future_is_closed_and_counted() {
-    let mut sim = start(Setup::new(), Executor::new().capacity(1).serve(echo));
-    sim.context().listen(Endpoint::Unix("echo")).unwrap();
-    let [served, refused] = [(); 2].map(|()| sim.connect(Endpoint::Unix("echo")));
-    served.send(b"hello");
-    sim.run_until(|_| refused.has_ended() && served.available() == 5);
-    assert_eq!(sim.context().metrics().failures(), 1);
-}
-
-#[test]
 fn a_serial_port_is_a_stream() {
     let mut sim = simulation();
     let line = sim.serial_line("uart");
@@ -219,10 +209,33 @@ fn datagrams_wait_in_their_socket_and_one_that_is_cut_short_says_so() {
             assert_eq!((datagram.bytes().len(), datagram.is_truncated()), (len.min(30), len > 30));
             socket.send_to(datagram.bytes(), datagram.sender()).await.unwrap();
         }
-        let theirs = socket.clone();
-        spawn(async move { theirs.receive(&mut []).await.is_ok() }).unwrap();
-        sleep(millis(1)).await;
-        assert_eq!(socket.receive(&mut []).await, Err(Error::Busy));
     });
     assert_eq!(std::iter::from_fn(|| peer.receive()).count(), 40);
+}
+
+#[test]
+fn futures_that_share_a_datagram_socket_each_get_their_turn_and_cost_nothing_while_they_wait() {
+    let mut sim = simulation();
+    let peer = sim.bind(([127, 0, 0, 1], 0));
+    let socket = Rc::new(run(&mut sim, async { bind(ADDRESS) }).unwrap());
+    let answer = move || {
+        let socket = socket.clone();
+        async move {
+            let sender = socket.receive(&mut [0; 8]).await.unwrap().sender();
+            for _ in 0..100 {
+                socket.send_to(b"pong", sender).await.unwrap();
+            }
+        }
+    };
+    let own = [(); 3].map(|()| begin(&mut sim, answer()));
+    let inside_one = begin(&mut sim, all([(); 3].map(|()| answer())));
+    let polls = sim.context().metrics().polls();
+    sim.run_for(millis(10_000));
+    assert_eq!(sim.context().metrics().polls(), polls);
+    for _ in 0..6 {
+        peer.send_to(b"ping", ADDRESS);
+        sim.run_for(millis(10));
+        assert!(std::iter::from_fn(|| peer.receive()).count() > 0);
+    }
+    assert!(own.iter().all(Output::is_ready) && inside_one.is_ready());
 }

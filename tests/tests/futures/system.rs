@@ -111,7 +111,7 @@ fn a_blocking_job_and_a_host_name_are_awaited_and_a_full_pool_refuses() {
     let outcome = block_on(async move {
         let ((release, released), theirs) = (mpsc::channel(), pool.clone());
         let job = spawn(async move { theirs.run(move || released.recv().unwrap()).await }).unwrap();
-        sleep(millis(0)).await;
+        sleep(millis(1)).await;
         assert_eq!(pool.run(|| ()).await, Err(Error::Full));
         release.send(42).unwrap();
         assert_eq!(job.await, Ok(Ok(42)));

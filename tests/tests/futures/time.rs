@@ -1,7 +1,7 @@
 //! Sleeps, timeouts and intervals, on the simulated clock.
 
 use crate::fixture::*;
-use ioratio_std::futures::{Executor, interval, now, sleep, spawn, timeout};
+use ioratio_std::futures::{Executor, interval, now, sleep, timeout};
 use ioratio_std::sim::Setup;
 use ioratio_std::{Capacity, Error, Repeat};
 use std::future::pending;
@@ -66,23 +66,37 @@ fn an_interval_that_falls_behind_catches_up_skips_or_delays_as_chosen() {
 }
 
 #[test]
-fn a_sleep_that_is_already_over_still_lets_the_others_run() {
+fn a_sleep_that_is_already_over_is_ready_but_a_loop_of_them_lets_the_others_run() {
     let mut sim = simulation();
     run(&mut sim, sleep(Duration::ZERO));
-    assert_eq!(sim.context().metrics().polls(), 2);
+    assert_eq!(sim.context().metrics().polls(), 1);
+    run(&mut sim, async {
+        for _ in 0..100 {
+            sleep(Duration::ZERO).await;
+        }
+    });
+    assert!(sim.context().metrics().polls() > 20);
 }
 
 #[test]
-fn nested_sleeps_free_their_entries_and_one_too_many_ends_its_future_with_an_error() {
-    let mut sim = start(Setup::new(), Executor::new().capacity(2));
-    let outcome = run(&mut sim, async {
-        for _ in 0..100 {
-            nested(timeout(millis(1000), sleep(millis(1)))).await.unwrap();
+fn a_timeout_ends_a_future_that_uses_up_every_poll() {
+    let busy = async {
+        loop {
+            sleep(Duration::ZERO).await;
         }
-        let three = timeout(millis(9), timeout(millis(8), sleep(millis(7))));
-        spawn(nested(three)).unwrap().await
+    };
+    assert_eq!(
+        run(&mut simulation(), timeout(Duration::ZERO, busy)),
+        Err::<(), _>(Error::TimedOut)
+    );
+}
+
+#[test]
+fn one_future_can_have_more_nested_sleeps_than_there_is_room_for_futures() {
+    let mut sim = start(Setup::new(), Executor::new().capacity(1));
+    let end = run(&mut sim, async {
+        all((0..3000).map(|delay| timeout(millis(9000), sleep(millis(1 + delay))))).await;
+        now()
     });
-    assert_eq!(outcome, Err(Error::Full));
-    sim.settle();
-    assert_eq!(sim.context().metrics().failures(), 1);
+    assert_eq!((end, sim.context().metrics().failures()), (at(3000), 0));
 }

@@ -101,7 +101,9 @@ fn a_connected_udp_socket_hears_only_its_peer_and_tells_of_truncation() {
         assert_eq!(far.receive_into(&mut buffer).await?, (4, far_address, near_address));
         stranger.send(stranger_address, near_address, b"no").await?;
         far.send(far_address, near_address, b"pong and more").await?;
-        assert!(near.receive_into(&mut buffer).await? > buffer.len());
+        let size = near.receive_into(&mut buffer).await?;
+        assert!(size == 13 || (cfg!(not(target_os = "linux")) && size > buffer.len()));
+        assert_eq!(UdpStack::connect(&stack, far_address).await?.0.ip(), far_address.ip());
         Ok::<_, Error>(buffer)
     });
     assert_eq!(outcome, Ok(Ok(*b"pong")));
@@ -112,4 +114,19 @@ fn the_blocking_pool_is_a_resolver_for_embedded_nal() {
     let pool = BlockingPool::new(1, 1).unwrap();
     let address = block_on(async move { pool.get_host_by_name("localhost", AddrType::IPv4).await });
     assert_eq!(address, Ok(Ok([127, 0, 0, 1].into())));
+}
+
+#[test]
+fn every_real_loop_and_thread_has_the_same_clock() {
+    let now = embassy_time::Instant::now;
+    let (first, elsewhere) = block_on(async move {
+        sleep(millis(20)).await;
+        let first = now();
+        let deadline = std::time::Instant::now() + millis(10);
+        hyper::rt::Timer::sleep_until(&Runtime::current(), deadline).await;
+        assert!(std::time::Instant::now() >= deadline);
+        (first, BlockingPool::new(1, 1).unwrap().run(now).await.unwrap())
+    })
+    .unwrap();
+    assert!(first < elsewhere && elsewhere <= block_on(async move { now() }).unwrap());
 }

@@ -1,6 +1,6 @@
 //! The stream under the firmware's TLS. It is plain Rust, so it is tested here, off the board.
 
-#[path = "../../../examples/firmware/tls/src/records.rs"]
+#[path = "../../../core/src/bare_metal/tls/records.rs"]
 mod records;
 
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};

@@ -208,3 +208,58 @@ fn nothing_is_started_without_room_and_a_missing_program_takes_no_slot(builder: 
     assert_eq!(missing(&mut cx), Err(Error::Full));
     assert!(turn_until(&mut event_loop, |it| it.close.is_some()).status.unwrap().success());
 }
+
+#[test]
+fn a_child_that_leads_a_group_is_signalled_as_that_group_even_after_its_own_exit() {
+    use std::os::unix::process::CommandExt;
+
+    for (script, is_aborted) in
+        [("true | sh -c 'echo $$; exec sleep 600'", false), ("sleep 600 & echo $!", true)]
+    {
+        let (mut event_loop, mut command) =
+            (Builder::new().build(Parent::default()).unwrap(), Command::new("sh"));
+        command.args(["-c", script]).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
+        let child =
+            Child::spawn(&mut event_loop.context(), &mut command, |role| (0, role)).unwrap();
+        let said = &turn_until(&mut event_loop, |it| it.stdout.ends_with(b"\n")).stdout;
+        let path = format!("/proc/{}/stat", str::from_utf8(said).unwrap().trim());
+        assert!(
+            std::fs::read_to_string(&path).unwrap().contains(&format!(" {} ", child.process_id()))
+        );
+        let mut cx = event_loop.context();
+        if is_aborted { cx.abort(child.id(), Error::Cancelled) } else { cx.end_output(child.id()) }
+            .unwrap();
+        turn_until(&mut event_loop, |it| it.close.is_some());
+        eventually("the worker ends", || {
+            std::fs::read_to_string(&path).map_or(true, |it| it.contains(") Z"))
+        });
+    }
+}
+
+#[test]
+fn killed_children_share_one_thread_and_none_runs_without_a_descriptor_to_watch_it() {
+    in_own_process("killed_children_share_one_thread", || {
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let (mut event_loop, before) =
+            (Builder::new().build(Parent::default()).unwrap(), threads());
+        for number in 0..50 {
+            shell(&mut event_loop.context(), number, "exec sleep 600").unwrap();
+        }
+        drop(event_loop);
+        assert!(threads() <= before + 2);
+
+        let mut event_loop = Builder::new().build(Parent::default()).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let limit = rustix::process::Rlimit { current: Some(64), maximum: Some(64) };
+        rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
+        let all: Vec<_> = std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect();
+        let mut command = Command::new("mkdir");
+        let refused = Child::spawn(
+            &mut event_loop.context(),
+            command.arg(folder.path().join("ran")),
+            |role| (0, role),
+        );
+        drop(all);
+        assert_eq!((refused, folder.path().join("ran").exists()), (Err(Error::Exhausted), false));
+    });
+}

@@ -10,6 +10,8 @@ mod dropping;
 mod embedding;
 mod fixture;
 mod groups;
+#[cfg(unix)]
+mod inherited;
 mod monitoring;
 #[cfg(unix)]
 mod raw;

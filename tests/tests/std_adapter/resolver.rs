@@ -97,3 +97,43 @@ fn ipv6_and_ipv4_alternate_and_eight_are_kept() {
     let expected = [six(1), four(1), six(2), four(2), six(3), six(4), six(5), six(6)];
     assert_eq!(event_loop.handler().found, expected);
 }
+
+#[test]
+fn lookups_of_one_name_take_one_thread_even_if_they_were_given_up() {
+    let ((release, gate), (began, has_begun)) = (mpsc::channel::<()>(), mpsc::channel());
+    let gate = Mutex::new(gate);
+    let mut event_loop = start(Resolver::new().threads(2).using(move |name| {
+        if name == "slow.test" {
+            began.send(()).unwrap();
+            let _ = gate.lock().unwrap().recv();
+        }
+        Ok(vec![Ipv4Addr::LOCALHOST.into()])
+    }));
+    let first = event_loop.context().resolve("slow.test", ()).unwrap();
+    has_begun.recv_timeout(PATIENCE).unwrap();
+    event_loop.context().close(first).unwrap();
+    next_close(&mut event_loop);
+    for name in ["slow.test", "slow.test", "quick.test"] {
+        event_loop.context().resolve(name, ()).unwrap();
+    }
+    next_close(&mut event_loop);
+    assert_eq!(event_loop.handler().found.len(), 1);
+    drop(release);
+    assert_eq!([(); 2].map(|()| next_close(&mut event_loop)), [None; 2]);
+    assert!(event_loop.handler().found.len() == 3 && has_begun.try_recv().is_err());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs unshare and ip"]
+fn a_link_local_address_keeps_its_interface() {
+    use ioratio_std::futures::{block_on, connect};
+
+    support::process::in_own_network("a_link_local_address_keeps", || {
+        support::process::ip("addr add fe80::1/64 dev lo nodad");
+        let listener = std::net::TcpListener::bind("[::]:0").unwrap();
+        let endpoint =
+            ioratio_std::Endpoint::Host("fe80::1%lo", listener.local_addr().unwrap().port());
+        assert_eq!(block_on(async move { connect(endpoint).await.map(drop) }), Ok(Ok(())));
+    });
+}

@@ -1,9 +1,12 @@
 //! TLS. The conformance suite runs over it too.
 
 mod campaign;
+#[cfg(feature = "async-crates")]
+mod firmware_client;
 mod fixture;
 mod handshakes;
 mod memory;
+mod peers;
 mod pem_files;
 mod pressure;
 mod start_tls;

@@ -132,7 +132,7 @@ fn sessions_that_hold_all_that_a_peer_can_make_them_hold_stay_within_memory_byte
 fn one_session_too_many_is_closed_and_a_freed_one_is_used_again() {
     let ((builder, tls), config) = (builder(), Arc::new(client_config()));
     let bytes = |sessions| builder.clone().tls_sessions(sessions).memory_bytes::<Echo>().unwrap();
-    assert_eq!(bytes(2) - bytes(1), (176 + 64) << 10);
+    assert_eq!(bytes(2) - bytes(1), (241 + 64) << 10);
     assert_eq!(bytes(usize::MAX), bytes(128));
 
     let (mut event_loop, address) = listen(&builder.tls_sessions(1), &tls, Logger::new());

@@ -15,7 +15,8 @@ pub fn file(test: &str, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
 
 #[test]
 fn line_ends_marks_and_text_around_the_blocks_change_nothing() {
-    let ways: [fn(&str) -> Vec<u8>; 6] = [
+    let ways: [fn(&str) -> Vec<u8>; 7] = [
+        |pem| pem.replace("\n-----BEGIN", "-----BEGIN").into(),
         |pem| pem.replace('\n', "\r\n").into(),
         |pem| format!("\u{feff}{pem}").into(),
         |pem| pem.replace("-----BEGIN", "\u{feff}-----BEGIN").into(),
@@ -34,12 +35,16 @@ fn line_ends_marks_and_text_around_the_blocks_change_nothing() {
 
 #[test]
 fn a_file_of_no_use_is_one_line_that_names_it_and_the_cause() {
-    let [chain, key, other_key, der, cut] = [
+    let encrypted = "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\nAAAA\n-----END RSA PRIVATE KEY-----\n";
+    let [chain, key, other_key, der, cut, locked, odd, wide] = [
         ("chain.pem", SERVER.chain_pem().into_bytes()),
         ("key.pem", SERVER.key_pem().into()),
         ("other.pem", AUTHORITY.key_pem().into()),
         ("cert.der", SERVER.chain()[0].to_vec()),
         ("cut.pem", SERVER.chain_pem()[..200].into()),
+        ("locked.pem", encrypted.into()),
+        ("odd.pem", "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n".into()),
+        ("wide.pem", SERVER.chain_pem().encode_utf16().flat_map(u16::to_le_bytes).collect()),
     ]
     .map(|(name, content)| file("useless", name, content));
     let missing = chain.with_file_name("missing.pem");
@@ -51,6 +56,9 @@ fn a_file_of_no_use_is_one_line_that_names_it_and_the_cause() {
         (&key, &chain, &key, "holds no certificate in PEM form"),
         (&chain, &chain, &chain, "holds no unencrypted private key in PEM form"),
         (&cut, &key, &cut, "has no END line"),
+        (&chain, &locked, &locked, "with no password"),
+        (&chain, &odd, &odd, "RSA of 2048 to 4096 bits"),
+        (&wide, &key, &wide, "in ASCII or UTF-8"),
     ] {
         let error = Tls::server_from_pem(certificates, private_key, provider()).unwrap_err();
         let line = error.to_string();

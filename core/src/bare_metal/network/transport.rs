@@ -211,12 +211,18 @@ impl<D: Device + 'static> Driver for Network<D> {
 
     fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
         #[cfg(feature = "smoltcp-udp")]
-        if let (Some(socket), Side::Local) = (self.tables.bound(key), side) {
-            return Ok(address::of(socket.endpoint()));
+        if let Some(socket) = self.tables.bound(key) {
+            let mut endpoint = socket.endpoint();
+            if let Side::Toward(peer) = side {
+                let peer = address::remote((peer, endpoint.port).into())?.addr;
+                endpoint.addr =
+                    Some(self.interface.get_source_address(&peer).ok_or(Error::Unreachable)?);
+            }
+            return (side != Side::Peer).then(|| address::of(endpoint)).ok_or(Error::Unsupported);
         }
         let endpoint = match (self.tables.listener(key), side) {
             (Some(listener), Side::Local) => return Ok(address::of(listener.endpoint)),
-            (_, Side::Local) => self.tables.connection(key)?.local_endpoint(),
+            (_, Side::Local | Side::Toward(_)) => self.tables.connection(key)?.local_endpoint(),
             (_, Side::Peer) => self.tables.connection(key)?.remote_endpoint(),
         };
         endpoint.map(Into::into).ok_or(Error::Closed)

@@ -64,7 +64,7 @@ impl Tables {
         let (bytes, from) = self.binding(key)?.1.recv().map_err(|_| Error::WouldBlock)?;
         let len = bytes.len().min(buffer.len());
         buffer[..len].copy_from_slice(&bytes[..len]);
-        Ok(Received::new(len, from.endpoint.into(), len < bytes.len()))
+        Ok(Received::new(len, from.endpoint.into(), bytes.len()))
     }
 
     pub fn send_to(&mut self, key: Key, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {

@@ -1,21 +1,25 @@
-//! Streams, listeners and datagram sockets, as futures hold them.
+//! Streams, listeners, datagram sockets and raw sources, as futures hold them.
 
 mod datagram;
 mod listener;
+mod raw_source;
 mod stream;
 
 pub use self::datagram::DatagramSocket;
 pub use self::listener::Listener;
+pub use self::raw_source::RawSource;
 pub use self::stream::{ReadHalf, Stream, WriteHalf};
 
 use super::scheduler::Scheduler;
-use super::tables::{Direction, Holds, Role};
+use super::tables::{Direction, Role, Tables};
+use super::time::NestedEntry;
 use super::wake::{Events, Owner, Shared, WakeCell};
 use super::{Executor, Runtime};
 use crate::base::error::Error;
 use crate::base::id::{Id, Key};
 use crate::handler::Context;
 use core::fmt;
+use core::future::poll_fn;
 use core::net::SocketAddr;
 use core::task::{self, Poll};
 
@@ -50,31 +54,54 @@ impl Socket {
     }
 
     /// Makes an attempt, and waits for `direction` if that gives nothing.
-    #[inline]
+    #[inline(always)]
     fn poll<T>(
         &self,
         task: &mut task::Context<'_>,
         direction: Direction,
-        attempt: impl FnOnce(&mut Holds, &mut Context<Executor>) -> Result<Option<T>, Error>,
+        attempt: impl FnOnce(&mut Tables, &mut Context<Executor>) -> Result<Option<T>, Error>,
+    ) -> Poll<Result<T, Error>> {
+        self.poll_as(task, direction, None, attempt)
+    }
+
+    /// Attempts until that gives something, where other futures may be doing the same.
+    async fn share<T>(
+        &self,
+        direction: Direction,
+        mut attempt: impl FnMut(&mut Tables, &mut Context<Executor>) -> Result<Option<T>, Error>,
+    ) -> Result<T, Error> {
+        let mut entry = NestedEntry::new(self.runtime);
+        poll_fn(|task| self.poll_as(task, direction, Some(&mut entry), &mut attempt)).await
+    }
+
+    #[inline(always)]
+    fn poll_as<T>(
+        &self,
+        task: &mut task::Context<'_>,
+        direction: Direction,
+        sharer: Option<&mut NestedEntry>,
+        attempt: impl FnOnce(&mut Tables, &mut Context<Executor>) -> Result<Option<T>, Error>,
     ) -> Poll<Result<T, Error>> {
         let outcome = self.runtime.enter(|scheduler, tables, cx| {
             if scheduler.must_yield() {
                 task.waker().wake_by_ref();
                 return Ok(None);
             }
-            let done = attempt(&mut tables.holds, cx).map_err(at_the_end);
+            let done = attempt(tables, cx).map_err(at_the_end);
             let hold = tables.holds.of(Key::of(self.id));
-            match done {
-                Ok(None) => {
-                    hold.waiters[direction as usize] = Some(scheduler.waiter(task.waker())?)
+            if let Ok(None) = done {
+                let (waiter, place) =
+                    (scheduler.waiter(task.waker())?, &mut hold.waiters[direction as usize]);
+                match sharer.filter(|_| place.as_ref().is_some_and(|other| !other.is(&waiter))) {
+                    Some(entry) => {
+                        hold.has_sharers = true;
+                        entry.join(scheduler, &mut tables.sharers, &mut tables.sleeps, waiter);
+                    }
+                    None => *place = Some(waiter),
                 }
-                Ok(Some(_)) | Err(Error::Closed | Error::DamagedInput) => {
-                    scheduler.count_operation()
-                }
-                Err(_) => {
-                    scheduler.count_operation();
-                    hold.is_told = true;
-                }
+            } else {
+                scheduler.count_operations(1);
+                hold.is_told |= !matches!(done, Ok(_) | Err(Error::Closed | Error::DamagedInput));
             }
             done
         });
@@ -82,7 +109,7 @@ impl Socket {
     }
 
     /// Calls on the loop for something that does not wait.
-    fn call<T>(
+    pub(super) fn call<T>(
         &self,
         call: impl FnOnce(&mut Context<Executor>, Id) -> Result<T, Error>,
     ) -> Result<T, Error> {

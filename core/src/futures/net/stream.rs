@@ -4,6 +4,7 @@ use super::{Socket, unless};
 use crate::base::error::Error;
 use crate::base::id::{Id, Key};
 use crate::connection::endpoint::Endpoint;
+use crate::connection::event::Request;
 use crate::connection::options::Options;
 use crate::futures::scheduler::Scheduler;
 use crate::futures::tables::{Direction, Role};
@@ -106,6 +107,15 @@ impl Stream {
         self.0.call(access)
     }
 
+    /// Has a shutdown leave the stream open however quiet it is, for a protocol that knows better
+    /// when it is idle. Await [`Runtime::shutting_down`], and end it yourself.
+    pub fn outlast_shutdown(&mut self) -> Result<(), Error> {
+        self.0.runtime.enter(|_, tables, cx| {
+            tables.holds.of(Key::of(self.0.id)).ends_itself = true;
+            cx.core.request(self.0.id, Request::StayWhenQuiet)
+        })
+    }
+
     /// Waits for the TLS handshake of a stream that was accepted; any other is ready at once.
     /// Reads and writes wait by themselves, so this is for looking at the peer's certificate first.
     #[cfg(feature = "tls")]
@@ -159,10 +169,45 @@ impl Socket {
         task: &mut task::Context<'_>,
         buffer: &mut [u8],
     ) -> Poll<Result<usize, Error>> {
-        self.poll(task, Direction::Read, |_, cx| match cx.read(self.id, buffer) {
-            // Both directions have ended.
-            Err(Error::Closed) => Ok(Some(0)),
+        let waker = task.waker();
+        self.poll(task, Direction::Read, |tables, cx| match cx.read(self.id, buffer) {
+            // The second is for a stream of which both directions have ended.
+            Ok(0) | Err(Error::Closed) => {
+                tables.holds.of(Key::of(self.id)).end_of_input().map(Some)
+            }
+            // The last read was a lending one.
+            Err(Error::InvalidArgument | Error::Busy) => {
+                waker.wake_by_ref();
+                cx.pull(self.id).map(|()| None)
+            }
             other => unless(Error::WouldBlock, other),
+        })
+    }
+
+    #[inline]
+    fn poll_read_with(
+        &self,
+        task: &mut task::Context<'_>,
+        take: &mut impl FnMut(&mut Context<Executor>, &[u8]) -> Result<usize, Error>,
+    ) -> Poll<Result<usize, Error>> {
+        let scheduler = self.runtime.scheduler()?;
+        let offered = scheduler.input.take(Key::of(self.id), |bytes| {
+            match scheduler.context.borrow(|cx| take(cx, bytes)).ok_or(Error::NotOnLoop)? {
+                Ok(taken) if taken > bytes.len() => Err(Error::InvalidArgument),
+                Err(Error::Untaken) => Ok(0),
+                other => other,
+            }
+        });
+        if let Some(taken @ 1..) = offered.transpose()? {
+            scheduler.input_taken.set(taken);
+            return Poll::Ready(Ok(taken));
+        }
+        self.poll(task, Direction::Read, |tables, cx| match cx.core.await_offer(self.id) {
+            _ if cx.memory.is_empty() => Err(Error::Unsupported),
+            Ok(()) | Err(Error::Closed) => {
+                tables.holds.of(Key::of(self.id)).end_of_input().map(Some)
+            }
+            Err(error) => unless(Error::WouldBlock, Err(error)),
         })
     }
 
@@ -171,9 +216,9 @@ impl Socket {
         task: &mut task::Context<'_>,
         bytes: &[u8],
     ) -> Poll<Result<usize, Error>> {
-        self.poll(task, Direction::Write, |holds, cx| {
+        self.poll(task, Direction::Write, |tables, cx| {
             let count = cx.write_some(self.id, bytes)?;
-            holds.of(Key::of(self.id)).is_write_unfinished = count < bytes.len();
+            tables.holds.of(Key::of(self.id)).is_write_unfinished = count < bytes.len();
             Ok((count > 0 || bytes.is_empty()).then_some(count))
         })
     }
@@ -211,6 +256,30 @@ macro_rules! reading {
             /// Dropping the wait loses none.
             pub async fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
                 poll_fn(|task| self.0.poll_read(task, buffer)).await
+            }
+
+            /// Reads without a buffer of its own. The loop lends the input to `take`, as it does to
+            /// [`Handler::on_read`](crate::Handler::on_read), and `take` returns how many bytes it has
+            /// taken. The wait ends once that is any, with their number, or with zero at the end of
+            /// input. What `take` leaves comes again, and after a write that was short or refused, only
+            /// once there is room. Input that ends behind such bytes is [`Error::Incomplete`].
+            ///
+            /// `take` always runs as I/O. On bare metal the storage needs `buffer_bytes` for one input
+            /// limit, or else this is [`Error::Unsupported`].
+            ///
+            /// ```
+            /// # use ioratio_core::{Error, futures::Stream};
+            /// async fn echo(mut stream: Stream) -> Result<(), Error> {
+            ///     let id = stream.id();
+            ///     while stream.read_with(|cx, bytes| cx.write_some(id, bytes)).await? > 0 {}
+            ///     Ok(())
+            /// }
+            /// ```
+            pub fn read_with(
+                &mut self,
+                mut take: impl FnMut(&mut Context<Executor>, &[u8]) -> Result<usize, Error>,
+            ) -> impl Future<Output = Result<usize, Error>> {
+                poll_fn(move |task| self.0.poll_read_with(task, &mut take))
             }
 
             /// Fills `buffer`. An end of input before that is [`Error::Closed`]. Dropping the wait

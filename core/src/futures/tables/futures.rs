@@ -1,4 +1,4 @@
-//! The futures, and the queue of those that are due for a poll.
+//! The table of futures.
 //!
 //! ```text
 //!          1            2         3
@@ -11,12 +11,13 @@
 //! 3. The handle takes the outcome, or is dropped.
 //! 4. It finishes or fails with its handle dropped, or it is cancelled.
 
-use super::{FutureIndex, Memory};
+use super::{Due, FutureIndex, Memory};
 use crate::base::error::{Error, Refused};
 use crate::base::id::Ids;
 use crate::base::slots::Slots;
-use crate::collections::index_queue::IndexQueue;
+use crate::futures::raw::Stage;
 use crate::futures::wake::Events;
+use core::alloc::Layout;
 use core::panic::Location;
 use core::task::{Poll, Waker};
 
@@ -27,10 +28,20 @@ pub(in crate::futures) struct Waiter {
     pub nested: Option<Waker>,
 }
 
+impl Waiter {
+    pub fn is(&self, other: &Self) -> bool {
+        match (&self.nested, &other.nested) {
+            (Some(own), Some(others)) => own.will_wake(others),
+            (None, None) => self.future == other.future,
+            _ => false,
+        }
+    }
+}
+
 pub(in crate::futures) struct FutureSlot {
     phase: Phase,
     handle: HandleState,
-    is_due: bool,
+    habit: Habit,
     origin: &'static Location<'static>,
 }
 
@@ -39,6 +50,26 @@ enum Phase {
     Vacant,
     Running,
     Done(Result<(), Error>),
+}
+
+/// What a new future is for. The last slots go to work that is already under way, so that it can end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only a backlog has the first two"))]
+pub(in crate::futures) enum Claim {
+    /// It may take the last slot.
+    Helper,
+    /// It leaves half of the headroom.
+    Request,
+    /// It leaves all of it.
+    Client,
+}
+
+/// What a future has done about the last client that it accepted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Habit {
+    AcceptsNone,
+    ServesItself,
+    Spawns,
 }
 
 enum HandleState {
@@ -59,27 +90,61 @@ pub(in crate::futures) enum Step {
 impl Default for FutureSlot {
     fn default() -> Self {
         let (phase, handle, origin) = (Phase::Vacant, HandleState::Detached, Location::caller());
-        Self { phase, handle, is_due: false, origin }
+        Self { phase, handle, habit: Habit::AcceptsNone, origin }
     }
 }
 
 pub(in crate::futures) struct Futures {
     ids: Ids,
     slots: Slots<FutureSlot>,
-    /// A future that was polled out of turn keeps its place here, but is no longer due.
-    queue: IndexQueue,
-    due: usize,
+    pub due: Due,
+    live: usize,
+    /// So many slots are kept from new clients, for what the present ones spawn.
+    headroom: usize,
+    /// The memory that the last future for a client took.
+    client: Layout,
+    /// A future has come or gone since the last look at who waits for room.
+    pub has_changed: bool,
+    pub has_freed: bool,
+}
+
+/// # Room
+impl Futures {
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn live(&self) -> usize {
+        self.live
+    }
+
+    pub fn vacant(&self) -> usize {
+        self.slots.len() - self.live
+    }
+
+    pub fn has_room(&self, claim: Claim, memory: &Memory) -> bool {
+        self.vacant() > self.headroom * claim as usize / Claim::Client as usize
+            && (claim != Claim::Client || memory.has_room(self.client))
+    }
+
+    /// Whether the future that is being polled may take a client. Firmware often has just the room
+    /// that it uses, and a future that serves its clients itself must not wait for more.
+    pub fn begin_accept(&mut self, memory: &Memory) -> bool {
+        let Some(index) = self.due.polling() else { return true };
+        let needs_room = self.headroom > 0 || self.slot(index).habit == Habit::Spawns;
+        let may_accept = !needs_room || self.has_room(Claim::Client, memory);
+        if may_accept {
+            self.slot(index).habit = Habit::ServesItself;
+        }
+        may_accept
+    }
 }
 
 /// # Coming and going
 impl Futures {
-    pub fn new(ids: Ids, slots: Slots<FutureSlot>, queue: IndexQueue) -> Self {
-        Self { ids, slots, queue, due: 0 }
-    }
-
-    #[cfg(feature = "std")]
-    pub fn is_full(&self) -> bool {
-        self.ids.is_full()
+    pub fn new(ids: Ids, slots: Slots<FutureSlot>, due: Due, headroom: usize) -> Self {
+        let client = Layout::new::<()>();
+        Self { ids, slots, due, live: 0, headroom, client, has_changed: true, has_freed: false }
     }
 
     pub fn insert<F: Future<Output: 'static> + 'static>(
@@ -89,26 +154,40 @@ impl Futures {
         origin: &'static Location<'static>,
     ) -> Result<FutureIndex, Refused<F>> {
         let Some(id) = self.ids.issue() else { return Err(Refused::new(future, Error::Full)) };
-        let slot = &mut self.slots[id.index as usize];
-        debug_assert!(slot.phase == Phase::Vacant);
-        if let Err(future) = memory.of(FutureIndex(id.index)).put(future) {
+        let index = FutureIndex(id.index);
+        if let Err(refused) = memory.put(index, future) {
             self.ids.retire(id.index);
-            return Err(Refused::new(future, Error::TooLarge));
+            return Err(refused);
         }
-        (slot.phase, slot.handle, slot.origin) = (Phase::Running, HandleState::Held(None), origin);
-        self.make_due(FutureIndex(id.index));
-        Ok(FutureIndex(id.index))
+        self.begin(index, Layout::new::<Stage<F>>(), origin);
+        Ok(index)
+    }
+
+    fn begin(&mut self, index: FutureIndex, layout: Layout, origin: &'static Location<'static>) {
+        debug_assert!(self.slot(index).phase == Phase::Vacant);
+        let (phase, handle) = (Phase::Running, HandleState::Held(None));
+        *self.slot(index) = FutureSlot { phase, handle, habit: Habit::AcceptsNone, origin };
+        (self.live, self.has_changed) = (self.live + 1, true);
+        self.due.add(index);
+        if let Some(parent) = self.due.polling()
+            && self.slot(parent).habit == Habit::ServesItself
+        {
+            (self.slot(parent).habit, self.client) = (Habit::Spawns, layout);
+        }
     }
 
     /// What a future needs and where it was spawned, if it is due.
     #[inline]
     pub fn begin_step(&mut self, index: FutureIndex) -> Option<(Step, &'static Location<'static>)> {
-        if !self.clear_due(index) {
+        if !self.due.begin_poll(index) {
             return None;
         }
-        let slot = self.slot(index);
+        let slot = &self.slots[index.0 as usize];
         let step = match (slot.phase, &slot.handle) {
-            (Phase::Vacant, _) | (Phase::Done(_), HandleState::Held(_)) => return None,
+            (Phase::Vacant, _) | (Phase::Done(_), HandleState::Held(_)) => {
+                self.due.end_poll();
+                return None;
+            }
             (_, HandleState::Cancelled) => Step::Cancel,
             (Phase::Done(_), _) => Step::Drop,
             (Phase::Running, _) => Step::Poll,
@@ -185,7 +264,8 @@ impl Futures {
 
     #[inline]
     fn free(&mut self, index: FutureIndex) {
-        self.clear_due(index);
+        self.due.remove(index);
+        (self.live, self.has_changed, self.has_freed) = (self.live - 1, true, true);
         self.slot(index).phase = Phase::Vacant;
         self.ids.retire(index.0);
     }
@@ -198,13 +278,14 @@ impl Futures {
 
 /// # Waking
 impl Futures {
+    /// Returns false if the future is gone.
     #[inline]
-    pub fn make_due(&mut self, index: FutureIndex) {
-        let slot = self.slot(index);
-        if slot.phase != Phase::Vacant && !core::mem::replace(&mut slot.is_due, true) {
-            self.due += 1;
-            self.queue.push(index.0);
+    pub fn make_due(&mut self, index: FutureIndex) -> bool {
+        let is_there = self.slot(index).phase != Phase::Vacant;
+        if is_there {
+            self.due.add(index);
         }
+        is_there
     }
 
     /// Returns the future that this is expected to make due.
@@ -212,27 +293,8 @@ impl Futures {
         let Waiter { future, nested } = waiter?;
         match nested {
             Some(waker) => waker.wake(),
-            None => self.make_due(future),
+            None => _ = self.make_due(future),
         }
         Some(future)
-    }
-
-    #[inline]
-    pub fn due_count(&self) -> usize {
-        self.due
-    }
-
-    #[inline]
-    pub fn next_due(&mut self) -> Option<FutureIndex> {
-        let slots = &self.slots;
-        let mut queued = core::iter::from_fn(|| self.queue.pop());
-        queued.find(|&index| slots[index as usize].is_due).map(FutureIndex)
-    }
-
-    #[inline]
-    fn clear_due(&mut self, index: FutureIndex) -> bool {
-        let was_due = core::mem::take(&mut self.slot(index).is_due);
-        self.due -= usize::from(was_due);
-        was_due
     }
 }

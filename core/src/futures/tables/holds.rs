@@ -28,6 +28,12 @@ pub(in crate::futures) struct Hold {
     pub is_write_unfinished: bool,
     /// Its future knows that it has failed.
     pub is_told: bool,
+    /// More futures wait for it, in the line of sharers.
+    pub has_sharers: bool,
+    /// Its input ended behind bytes that a lending read had left.
+    pub has_incomplete_input: bool,
+    /// A shutdown leaves it to its future.
+    pub ends_itself: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -37,6 +43,20 @@ pub(in crate::futures) enum Role {
     Accepted,
     /// The loop accepts before a future asks. With one client waiting here, the listener pauses.
     Listener(Option<Key>),
+    /// A raw source: what it is watched for, and in which directions it has been found ready.
+    Raw {
+        interest: [bool; 2],
+        ready: [bool; 2],
+    },
+    /// A raw source that the selector has refused. Its key is kept until its future lets go.
+    Lost(Error),
+}
+
+impl Hold {
+    /// What a read gives at the end of input.
+    pub fn end_of_input(&mut self) -> Result<usize, Error> {
+        if core::mem::take(&mut self.has_incomplete_input) { Err(Error::Incomplete) } else { Ok(0) }
+    }
 }
 
 /// A hold for each of the loop's keys.
@@ -51,14 +71,16 @@ impl Holds {
     /// Takes hold of something that the loop has just opened.
     pub fn begin(&mut self, cx: &mut Context<Executor>, id: Id, role: Role) {
         *self.of(Key::of(id)) = Hold { role, ..Hold::default() };
-        cx.core.hold(id);
+        if !matches!(role, Role::Raw { .. }) {
+            cx.core.hold(id);
+        }
     }
 
     /// The client that waits at a listener, if a future holds that listener.
     pub fn client_of(&mut self, listener: Key) -> Option<&mut Option<Key>> {
         match &mut self.0.get_mut(listener.index())?.role {
             Role::Listener(client) => Some(client),
-            Role::Opened | Role::Accepted => None,
+            _ => None,
         }
     }
 
@@ -84,6 +106,10 @@ impl Holds {
         let failure = failure.filter(|&it| it != Error::Shutdown || hold.is_write_unfinished);
         // Only the loop's end frees a record that is held.
         let Some(id) = cx.core.keys.ids.at(key.0) else { return };
+        if let Role::Raw { .. } | Role::Lost(_) = hold.role {
+            *hold = Hold::default();
+            return cx.deregister(id).unwrap_or_else(|_| cx.core.keys.retire(key.0));
+        }
         if is_last {
             hold.waiters = [None, None];
             cx.core.let_go(id);

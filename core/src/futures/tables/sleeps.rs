@@ -6,7 +6,8 @@
 //! each timeout that is met.
 //!
 //! A combinator that gives each child a waker of its own polls only the child that was woken. Such
-//! *nested* sleeps take an entry each in a second table.
+//! *nested* sleeps take an entry each in a second table. The combinator has allocated for each
+//! child, so where there is an allocator that table grows to match.
 
 use super::{FutureIndex, Futures};
 use crate::base::error::Error;
@@ -59,7 +60,7 @@ impl Sleeps {
         deadline: Instant,
     ) -> Result<NestedSleep, Error> {
         let own = entry.map(|entry| entry.0).filter(|&id| self.nested_ids.is_live(id));
-        let id = own.or_else(|| self.nested_ids.issue()).ok_or(Error::Full)?;
+        let id = own.or_else(|| self.issue_nested()).ok_or(Error::Full)?;
         self.nested_wakers[id.index as usize] = Some(waker.clone());
         if self.nested.deadline_of(id.index) != Some(deadline) {
             self.nested.set(id.index, deadline);
@@ -96,6 +97,28 @@ impl Sleeps {
                 waker.wake();
             }
         }
+    }
+
+    /// Wakes the nested waits that have no deadline.
+    pub fn wake_unending(&mut self) {
+        for index in 0..self.nested_ids.reach() {
+            if self.nested.deadline_of(index) == Some(Instant::NEVER) {
+                self.take_nested(index).into_iter().for_each(Waker::wake);
+            }
+        }
+    }
+
+    fn issue_nested(&mut self) -> Option<Id> {
+        let id = self.nested_ids.issue();
+        #[cfg(feature = "alloc")]
+        if id.is_none() {
+            let len = (2 * self.nested_wakers.len()).max(16);
+            self.nested.grow(len);
+            self.nested_ids.grow(len);
+            self.nested_wakers.grow(len);
+            return self.nested_ids.issue();
+        }
+        id
     }
 
     fn take_nested(&mut self, index: u32) -> Option<Waker> {

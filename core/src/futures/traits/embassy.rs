@@ -78,10 +78,8 @@ pub(in crate::futures) fn hand_over(scheduler: &Scheduler, tables: &mut Tables) 
         match tables.futures.indices().find(|&index| own_waker(index).data() == waker.data()) {
             Some(future) => tables.sleeps.wake_future_by(future, deadline),
             None => {
-                if let Err(error) = tables.sleeps.wake_nested_by(&waker, deadline) {
-                    // Whose waker it is cannot be known, so no future can be ended for it.
-                    scheduler.count_failure(error);
-                    waker.wake();
+                if tables.sleeps.wake_nested_by(&waker, deadline).is_err() {
+                    scheduler.poll_again(&waker);
                 }
             }
         }

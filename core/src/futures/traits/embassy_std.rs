@@ -1,15 +1,16 @@
-//! The `embassy-time` driver with std. Each future gets its own loop's clock, a simulated one too.
+//! The `embassy-time` driver with std. All real loops share one clock, and a simulated one has its own.
 
 use super::embassy_ticks::{from_ticks, to_ticks};
 use crate::base::time::Instant;
 use crate::futures::Runtime;
 use crate::futures::tables::Waiter;
+use crate::futures::wake::Notify;
 use core::cell::Cell;
 use core::task::Waker;
 
 std::thread_local! {
-    /// Outside a poll there is no clock to ask, and time stands at this.
-    static LAST_READING: Cell<Instant> = const { Cell::new(Instant::ZERO) };
+    /// Where time stands between the polls of a simulated loop.
+    static SIMULATED: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 struct Driver;
@@ -18,8 +19,14 @@ embassy_time_driver::time_driver_impl!(static DRIVER: Driver = Driver);
 
 impl embassy_time_driver::Driver for Driver {
     fn now(&self) -> u64 {
-        let _ = Runtime::current().with_context(|cx| LAST_READING.set(cx.now()));
-        to_ticks(LAST_READING.get())
+        let runtime = Runtime::current();
+        if let Ok(scheduler) = runtime.scheduler() {
+            match &scheduler.cells.stack.notify {
+                Notify::Remote(remote, _) if remote.has_real_clock() => SIMULATED.set(None),
+                _ => _ = runtime.with_context(|cx| SIMULATED.set(Some(cx.now()))),
+            }
+        }
+        to_ticks(SIMULATED.get().unwrap_or_else(|| Instant::ZERO + Instant::origin().elapsed()))
     }
 
     fn schedule_wake(&self, at: u64, waker: &Waker) {
@@ -28,7 +35,7 @@ impl embassy_time_driver::Driver for Driver {
             match scheduler.waiter(waker)? {
                 Waiter { future, nested: None } => tables.sleeps.wake_future_by(future, deadline),
                 _ => (tables.sleeps.wake_nested_by(waker, deadline))
-                    .unwrap_or_else(|error| scheduler.fail_future(error)),
+                    .unwrap_or_else(|_| scheduler.poll_again(waker)),
             }
             Ok(())
         });

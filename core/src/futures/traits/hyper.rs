@@ -2,18 +2,14 @@
 
 use super::scratch;
 use crate::base::time::Instant;
+use crate::futures::tables::Claim;
 use crate::futures::{Runtime, Sleep, Stream};
 use alloc::boxed::Box;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 use hyper::rt;
-use std::sync::LazyLock;
 use std::{io, time};
-
-/// hyper counts in the standard library's instants. This one stands for the start of the loop's
-/// clock, so that hyper's timeouts follow simulated time too.
-static ZERO: LazyLock<time::Instant> = LazyLock::new(time::Instant::now);
 
 impl rt::Read for Stream {
     fn poll_read(
@@ -51,22 +47,25 @@ impl rt::Timer for Runtime {
     }
 
     fn sleep_until(&self, deadline: time::Instant) -> Pin<Box<dyn rt::Sleep>> {
-        Box::pin(Self::sleep(*self, Instant::ZERO + deadline.saturating_duration_since(*ZERO)))
+        Box::pin(Self::sleep(
+            *self,
+            Instant::ZERO + deadline.saturating_duration_since(Instant::origin()),
+        ))
     }
 
     fn now(&self) -> time::Instant {
-        *ZERO + (Self::now(*self) - Instant::ZERO)
+        Instant::origin() + (Self::now(*self) - Instant::ZERO)
     }
 }
 
-/// hyper takes no refusal. A future that finds no room is dropped, and the loop counts a failure.
+/// hyper takes no refusal, so a future that finds no room waits for it.
 impl<F: Future<Output: 'static> + 'static> rt::Executor<F> for Runtime {
     fn execute(&self, future: F) {
-        if let Err(refused) = self.spawn(future)
+        let origin = core::panic::Location::caller();
+        if let Err(error) = self.resolve().spawn_or_queue(origin, future, Claim::Helper, None)
             && let Ok(scheduler) = self.scheduler()
         {
-            let origin = core::panic::Location::caller();
-            let _ = self.with_context(|cx| scheduler.report(cx, refused.reason(), origin, None));
+            let _ = self.with_context(|cx| scheduler.report(cx, error, origin, None));
         }
     }
 }

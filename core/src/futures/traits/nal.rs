@@ -1,8 +1,9 @@
 //! `embedded-nal-async`: a runtime is a TCP and a UDP stack.
 
 use crate::base::error::Error;
+use crate::connection::transport::Side;
 use crate::futures::{DatagramSocket, Runtime, Stream};
-use core::net::SocketAddr;
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use embedded_nal_async::{ConnectedUdp, TcpConnect, UdpStack, UnconnectedUdp};
 
 impl TcpConnect for Runtime {
@@ -27,13 +28,20 @@ impl UdpStack for Runtime {
         local: SocketAddr,
         remote: SocketAddr,
     ) -> Result<(SocketAddr, ConnectedSocket), Error> {
-        let (local, socket) = self.bind_single(local).await?;
-        Ok((local, ConnectedSocket { socket, remote }))
+        let socket = self.bind(local)?;
+        Ok((socket.address_toward(remote.ip())?, ConnectedSocket { socket, remote }))
     }
 
     async fn bind_single(&self, local: SocketAddr) -> Result<(SocketAddr, DatagramSocket), Error> {
+        // For "any", the trait wants one address picked: that of the default route, or else loopback.
+        let (far, near): (IpAddr, IpAddr) = match local {
+            SocketAddr::V4(_) => (Ipv4Addr::new(192, 0, 2, 1).into(), Ipv4Addr::LOCALHOST.into()),
+            SocketAddr::V6(_) => {
+                (Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 1).into(), Ipv6Addr::LOCALHOST.into())
+            }
+        };
         let socket = self.bind(local)?;
-        Ok((socket.local_address()?, socket))
+        Ok((socket.address_toward(far).or_else(|_| socket.address_toward(near))?, socket))
     }
 
     async fn bind_multiple(&self, _: SocketAddr) -> Result<DatagramSocket, Error> {
@@ -52,11 +60,19 @@ impl UnconnectedUdp for DatagramSocket {
         &mut self,
         buffer: &mut [u8],
     ) -> Result<(usize, SocketAddr, SocketAddr), Error> {
-        let local = self.local_address()?;
         let datagram = self.receive(buffer).await?;
-        // The trait tells of truncation by a length past the buffer's. The true one is not known.
-        let len = datagram.bytes().len() + usize::from(datagram.is_truncated());
-        Ok((len, local, datagram.sender()))
+        Ok((datagram.size, self.address_toward(datagram.sender().ip())?, datagram.sender()))
+    }
+}
+
+impl DatagramSocket {
+    fn address_toward(&self, peer: IpAddr) -> Result<SocketAddr, Error> {
+        match self.local_address()? {
+            any if any.ip().is_unspecified() => {
+                self.0.call(|cx, id| cx.core.address(id, Side::Toward(peer)))
+            }
+            own => Ok(own),
+        }
     }
 }
 
@@ -76,9 +92,9 @@ impl ConnectedUdp for ConnectedSocket {
 
     async fn receive_into(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
         loop {
-            let (len, _, sender) = self.socket.receive_into(buffer).await?;
-            if sender == self.remote {
-                return Ok(len);
+            let datagram = self.socket.receive(buffer).await?;
+            if datagram.sender() == self.remote {
+                return Ok(datagram.size);
             }
         }
     }

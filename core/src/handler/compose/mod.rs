@@ -12,7 +12,8 @@ use crate::base::part::Variant;
 ///
 /// A tuple of two to six handlers is a handler, and tuples nest, up to five deep. Each part behaves
 /// as it would alone. It gets the callbacks of its own listeners, connections, tasks, timers and
-/// failures, and no others. The capacities, the pool and the ratio are shared.
+/// failures, and no others. Each has a task queue of its own, and busy parts share the task time
+/// by their [weights](crate::Context::set_weight). The other capacities and the pool are shared.
 ///
 /// ```
 /// use ioratio_core::{Context, Error, Handler};
@@ -61,6 +62,9 @@ pub trait HasPart<const N: usize>:
 {
     /// The type of that part.
     type Part: Handler;
+
+    #[doc(hidden)]
+    const PARTS_BEFORE: usize;
 }
 
 mod sealed {

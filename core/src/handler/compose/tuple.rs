@@ -83,12 +83,28 @@ macro_rules! call {
 }
 
 macro_rules! has_part {
-    ([$($all:ident)*]) => {};
-    ([$($all:ident)*] $index:tt $part:ident $($rest:tt)*) => {
+    ([$($all:ident)*] [$($before:ident)*]) => {};
+    ([$($all:ident)*] [$($before:ident)*] $index:tt $part:ident $($rest:tt)*) => {
         impl<$($all: Handler),*> HasPart<$index> for ($($all,)*) {
             type Part = $part;
+
+            const PARTS_BEFORE: usize = 0 $(+ $before::PARTS)*;
         }
-        has_part!([$($all)*] $($rest)*);
+        has_part!([$($all)*] [$($before)* $part] $($rest)*);
+    };
+}
+
+/// The number of the part that a task or a timer is for.
+macro_rules! part_of {
+    ([$($index:tt $variant:ident $part:ident)*] $name:ident($type:ty)) => {
+        #[inline]
+        fn $name(value: &$type) -> usize {
+            match value {
+                $(OneOf::$variant(it) => <Self as HasPart<$index>>::PARTS_BEFORE + $part::$name(it),)*
+                #[allow(unreachable_patterns, reason = "a tuple of six has no spare variant")]
+                _ => 0,
+            }
+        }
     };
 }
 
@@ -96,7 +112,7 @@ macro_rules! tuple {
     ($($index:tt $variant:ident $part:ident),*) => {
         impl<$($part: Handler),*> sealed::Sealed for ($($part,)*) {}
 
-        has_part!([$($part)*] $($index $part)*);
+        has_part!([$($part)*] [] $($index $part)*);
 
         impl<$($part: Handler),*> Handler for ($($part,)*) {
             type State = OneOf<$($part::State),*>;
@@ -109,7 +125,24 @@ macro_rules! tuple {
                 nesting
             };
 
-            const ONLY_PULLS: bool = true $(&& $part::ONLY_PULLS)*;
+            const PARTS: usize = 0 $(+ $part::PARTS)*;
+            const PULLS: bool = true $(&& $part::PULLS)*;
+
+            part_of!([$($index $variant $part)*] part_of_task(Self::Task));
+            part_of!([$($index $variant $part)*] part_of_timer(Self::Timer));
+
+            fn part_taking(task_type: TypeId) -> Option<usize> {
+                None$(.or_else(|| {
+                    Some(<Self as HasPart<$index>>::PARTS_BEFORE + $part::part_taking(task_type)?)
+                }))*
+            }
+
+            fn on_wake(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
+                $(if is_addressed(cx, $index) {
+                    enter::<Self, $index, _>(cx, |cx| self.$index.on_wake(cx))?;
+                })*
+                Ok(())
+            }
 
             fn owner_of(state: &Self::State, own: PartPath) -> PartPath {
                 match state {

@@ -49,7 +49,24 @@ macro_rules! wrapper {
             type Timer = Timer<W>;
 
             const NESTING: u32 = W::Inner::NESTING;
-            const ONLY_PULLS: bool = W::Inner::ONLY_PULLS;
+            const PARTS: usize = W::Inner::PARTS;
+            const PULLS: bool = W::Inner::PULLS;
+
+            fn part_of_task(task: &Task<W>) -> usize {
+                W::Inner::part_of_task(task)
+            }
+
+            fn part_of_timer(timer: &Timer<W>) -> usize {
+                W::Inner::part_of_timer(timer)
+            }
+
+            fn part_taking(task_type: TypeId) -> Option<usize> {
+                W::Inner::part_taking(task_type)
+            }
+
+            fn on_wake(&mut self, cx: &mut Context<W>) -> Result<(), Error> {
+                self.inner().on_wake(&mut cx.as_inner::<W>())
+            }
 
             fn owner_of(state: &State<W>, own: PartPath) -> PartPath {
                 W::Inner::owner_of(state, own)
@@ -133,4 +150,6 @@ impl<W: Wrapper> sealed::Sealed for W {}
 #[diagnostic::do_not_recommend]
 impl<W: Wrapper<Inner: HasPart<N>>, const N: usize> HasPart<N> for W {
     type Part = <W::Inner as HasPart<N>>::Part;
+
+    const PARTS_BEFORE: usize = W::Inner::PARTS_BEFORE;
 }

@@ -218,6 +218,11 @@ impl<H: Handler> Context<'_, H> {
         self.core.abort(id, cause, &mut self.memory)
     }
 
+    /// A connection's timeouts, or those that a listener hands on.
+    pub fn timeouts(&self, id: Id) -> Result<Timeouts, Error> {
+        self.core.timeouts(id)
+    }
+
     /// Changes a connection's timeouts, or those that a listener hands on. With every timeout
     /// profile in use by others, that is [`Error::Full`].
     pub fn set_timeouts(&mut self, id: Id, timeouts: &Timeouts) -> Result<(), Error> {

@@ -20,6 +20,12 @@ impl<H: Handler> Context<'_, H> {
         is_next
     }
 
+    /// The task that is running must not make the stride grow.
+    pub(crate) fn hold_stride(&mut self) {
+        let pace = &mut self.core.control.budget.pace;
+        pace.hold = pace.hold.max(1);
+    }
+
     /// For the adapter that builds the loop.
     #[cfg(feature = "std")]
     pub fn set_remote(&mut self, remote: Arc<dyn Remote>) {

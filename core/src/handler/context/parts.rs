@@ -8,6 +8,7 @@ use crate::base::part::PartPath;
 use crate::handler::Handler;
 use crate::handler::compose::{HasPart, Wrapper};
 use core::any::TypeId;
+use core::time::Duration;
 
 /// # Parts
 impl<H: Handler> Context<'_, H> {
@@ -35,18 +36,44 @@ impl<H: Handler> Context<'_, H> {
     /// that part's handle instead.
     pub fn submit_to<T: 'static>(&mut self, task: T) -> Result<(), Refused<T>> {
         let mut task = Some(task);
-        let result = match self.check_not_ended() {
-            Ok(()) if self.scope.has_room() => {
-                self.scope.push_to_part::<H>(&mut task, TypeId::of::<T>())
-            }
-            room => room.and(Err(Error::Full)),
-        };
+        let result = (self.check_not_ended())
+            .and_then(|()| self.scope.push_to_part::<H>(&mut task, TypeId::of::<T>()));
         match (result, task) {
             (Err(reason), Some(task)) => {
                 self.core.control.metrics.tasks_refused += 1;
                 Err(Refused::new(task, reason))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Sets this part's weight, from 1 to 255. Busy parts get task time in proportion to their
+    /// weights, which are 1 by default. On a tuple it sets the weight of each part inside.
+    ///
+    /// ```
+    /// # use ioratio_core::{Context, Error, Handler};
+    /// fn favour_the_first<A: Handler, B: Handler>(cx: &mut Context<(A, B)>) -> Result<(), Error> {
+    ///     cx.part::<0, _>(|cx| cx.set_weight(4))
+    /// }
+    /// ```
+    pub fn set_weight(&mut self, weight: u8) -> Result<(), Error> {
+        if weight == 0 {
+            return Err(Error::InvalidArgument);
+        }
+        for part in 0..H::PARTS {
+            if let Some((own, _)) = self.scope.standing(part) {
+                *own = weight;
+            }
+        }
+        Ok(())
+    }
+
+    /// How long this part's tasks and timers have run.
+    pub fn task_time(&mut self) -> Duration {
+        let times = (0..H::PARTS).map(|part| Some(self.scope.standing(part)?.1.0));
+        match times.sum() {
+            Some(nanos) => Duration::from_nanos(nanos),
+            None => self.core.control.metrics.task_time(),
         }
     }
 

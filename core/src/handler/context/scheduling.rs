@@ -18,7 +18,8 @@ impl<H: Handler> Context<'_, H> {
     /// Queues a task, with no lock. A full or closed queue gives it back.
     #[inline]
     pub fn submit(&mut self, task: H::Task) -> Result<(), Refused<H::Task>> {
-        self.push(task, Lane::Local)
+        let lane = Lane::of::<H>(H::part_of_task(&task));
+        self.push(task, lane)
     }
 
     /// Queues a task for the end of this turn, after the others and whatever the budget. One that
@@ -164,7 +165,6 @@ impl<H: Handler> Context<'_, H> {
 
     /// The platform, if it is a `P`: the way to whatever only that platform offers.
     pub fn platform<P: Any>(&mut self) -> Option<&mut P> {
-        #[cfg(feature = "alloc")]
         if !(&self.core.platform as &dyn Any).is::<P>() {
             return self
                 .core

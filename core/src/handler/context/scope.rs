@@ -1,13 +1,13 @@
 //! How a context reaches the tasks, timers and states of its handler.
 //!
-//! A loop has one task queue, one timer heap and one table of states, all of the whole handler's
+//! A loop has task queues, a timer heap and a table of states, all of the whole handler's
 //! types. A part knows only its own types. So its scope is a link on the stack to the scope of the
 //! tuple around it, which wraps each value in a [`OneOf`](crate::OneOf) on the way in.
 
 use crate::base::error::{Error, Refused};
 use crate::base::id::{Key, TimerId};
 use crate::base::part::{PartPath, Variant, offer_wrapped};
-use crate::base::time::Instant;
+use crate::base::time::{Instant, Nanos};
 use crate::handler::Handler;
 use crate::handler::compose::HasPart;
 use crate::reactor::queues::Queues;
@@ -25,13 +25,34 @@ pub(crate) enum Scope<'a, Task: 'static, Timer: 'static, State> {
 pub(crate) enum Lane {
     Local,
     Tail,
+    /// That of the part with this number.
+    Part(usize),
+}
+
+impl Lane {
+    /// The queue of `H`'s part with this number.
+    #[inline(always)]
+    pub fn of<H: Handler>(part: usize) -> Self {
+        if H::NESTING > 0 { Self::Part(part) } else { Self::Local }
+    }
+
+    /// The same queue for the tuple around, which has so many parts before this one.
+    #[inline(always)]
+    fn behind(self, parts: usize) -> Self {
+        match self {
+            Self::Local => Self::Part(parts),
+            Self::Part(part) => Self::Part(parts + part),
+            Self::Tail => Self::Tail,
+        }
+    }
 }
 
 /// [`Scope`]'s methods, with the types of the tuple around the part erased.
 pub(crate) trait PartScope<Task, Timer, State> {
     fn path(&self) -> PartPath;
     fn tasks_held(&self) -> usize;
-    fn has_room(&self) -> bool;
+    fn has_room(&self, lane: Lane) -> bool;
+    fn standing(&mut self, part: usize) -> Option<(&mut u8, Nanos)>;
     fn push(&mut self, task: Task, lane: Lane) -> Result<(), Refused<Task>>;
     fn push_to_part(&mut self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error>;
     fn arm(
@@ -72,10 +93,22 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         }
     }
 
-    pub fn has_room(&self) -> bool {
+    fn has_room(&self, lane: Lane) -> bool {
+        let queue = match (self, lane) {
+            (Self::Loop(queues, _), Lane::Part(part)) => &queues.shares.parts[part].local,
+            (Self::Loop(queues, _), _) => &queues.local,
+            (Self::Part(part), _) => return part.has_room(lane),
+        };
+        queue.len() < queue.capacity()
+    }
+
+    /// The weight and the task time of the part with this number. A lone handler has neither.
+    pub fn standing(&mut self, part: usize) -> Option<(&mut u8, Nanos)> {
         match self {
-            Self::Loop(queues, _) => queues.local.len() < queues.local.capacity(),
-            Self::Part(part) => part.has_room(),
+            Self::Loop(queues, _) => {
+                queues.shares.parts.get_mut(part).map(|it| (&mut it.weight, it.time))
+            }
+            Self::Part(scope) => scope.standing(part),
         }
     }
 
@@ -84,13 +117,18 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         let queue = match (self, lane) {
             (Self::Loop(queues, _), Lane::Local) => &mut queues.local,
             (Self::Loop(queues, _), Lane::Tail) => &mut queues.tail,
+            (Self::Loop(queues, _), Lane::Part(part)) => {
+                let pushed = queues.shares.parts[part].local.push(task);
+                queues.shares.held += usize::from(pushed.is_ok());
+                return pushed.map_err(|task| Refused::new(task, Error::Full));
+            }
             (Self::Part(part), _) => return part.push(task, lane),
         };
         queue.push(task).map_err(|task| Refused::new(task, Error::Full))
     }
 
     /// Queues `task`, an `Option` of `task_type`, for the part of `H` that takes that type, or else
-    /// for the nearest one around `H`. The queue has room.
+    /// for the nearest one around `H`.
     pub fn push_to_part<H>(&mut self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error>
     where
         H: Handler<Task = Task, Timer = Timer, State = State>,
@@ -98,7 +136,12 @@ impl<Task, Timer, State> Scope<'_, Task, Timer, State> {
         match (H::count_parts_taking(task_type), self) {
             (0, Self::Loop(..)) => Err(Error::NotFound),
             (0, Self::Part(part)) => part.push_to_part(task, task_type),
-            (1, scope) => Ok(scope.push(H::wrap_task(task).ok_or(Error::NotFound)?, Lane::Local)?),
+            (1, scope) => {
+                let lane = Lane::of::<H>(H::part_taking(task_type).ok_or(Error::NotFound)?);
+                // First, since a task that is wrapped could not be handed back.
+                scope.has_room(lane).then_some(()).ok_or(Error::Full)?;
+                Ok(scope.push(H::wrap_task(task).ok_or(Error::NotFound)?, lane)?)
+            }
             _ => Err(Error::InvalidArgument),
         }
     }
@@ -188,13 +231,19 @@ impl<H: HasPart<N>, const N: usize> PartScope<Task<H, N>, Timer<H, N>, State<H, 
         self.outer.tasks_held()
     }
 
-    fn has_room(&self) -> bool {
-        self.outer.has_room()
+    fn has_room(&self, lane: Lane) -> bool {
+        self.outer.has_room(lane.behind(H::PARTS_BEFORE))
+    }
+
+    fn standing(&mut self, part: usize) -> Option<(&mut u8, Nanos)> {
+        self.outer.standing(H::PARTS_BEFORE + part)
     }
 
     #[inline]
     fn push(&mut self, task: Task<H, N>, lane: Lane) -> Result<(), Refused<Task<H, N>>> {
-        offer_wrapped::<H::Task, N, _>(task, |task| self.outer.push(task, lane))
+        offer_wrapped::<H::Task, N, _>(task, |task| {
+            self.outer.push(task, lane.behind(H::PARTS_BEFORE))
+        })
     }
 
     fn push_to_part(&mut self, task: &mut dyn Any, task_type: TypeId) -> Result<(), Error> {

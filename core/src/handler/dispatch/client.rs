@@ -17,7 +17,7 @@ use crate::reactor::keys::Ready;
 use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
 
-impl<H, P, L, const CONNECTIONS: bool> Client<P, L> for Dispatcher<H, CONNECTIONS>
+impl<H, P, L> Client<P, L> for Dispatcher<H>
 where
     H: Handler,
     P: Transport,
@@ -27,6 +27,16 @@ where
     type Timer = H::Timer;
     type Table = Table;
     const HAS_PARTS: bool = H::NESTING > 0;
+
+    #[inline(always)]
+    fn part_of_task(task: &H::Task) -> usize {
+        H::part_of_task(task)
+    }
+
+    #[inline(always)]
+    fn part_of_timer(timer: &H::Timer) -> usize {
+        H::part_of_timer(timer)
+    }
 
     #[inline]
     fn start(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> Result<(), Error> {
@@ -48,7 +58,7 @@ where
                 let failure = Failure { activity: Activity::Ready, id: Some(id), error };
                 callbacks.report(&mut cx, owner, failure);
             }
-        } else if CONNECTIONS {
+        } else if P::has_connections() {
             self.visit_ready(resources, id, ready);
         }
     }
@@ -59,7 +69,7 @@ where
         if cx.deregister(id).is_ok() {
             let failure = Failure { activity: Activity::Select, id: Some(id), error };
             callbacks.report(&mut cx, owner, failure);
-        } else if CONNECTIONS {
+        } else if P::has_connections() {
             self.lose_connection(resources, id, error);
         }
     }
@@ -69,6 +79,12 @@ where
         let (mut callbacks, mut cx) = self.split(resources);
         let on_flag = |handler: &mut H, cx: &mut Context<H>| handler.on_flag(cx, flag);
         let _ = callbacks.run_for_each(&mut cx, part, Activity::Flag, on_flag);
+    }
+
+    #[cfg(feature = "futures")]
+    fn wake_futures(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
+        let (mut callbacks, mut cx) = self.split(resources);
+        let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Flag, H::on_wake);
     }
 
     #[cfg(feature = "network-status")]
@@ -122,7 +138,7 @@ where
 
     #[inline]
     fn flush(&mut self, resources: &mut ResourcesOf<Self, P, L>, now: Instant) -> Option<Instant> {
-        if CONNECTIONS { self.flush_connections(resources, now) } else { None }
+        if P::has_connections() { self.flush_connections(resources, now) } else { None }
     }
 
     fn report(
@@ -136,7 +152,7 @@ where
 
     #[inline]
     fn begin_shutdown(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
-        if CONNECTIONS {
+        if P::has_connections() {
             resources.core.begin_shutdown(&mut Memory::new(&mut self.memory));
         }
         let (mut callbacks, mut cx) = self.split(resources);
@@ -146,16 +162,16 @@ where
     #[inline]
     fn continue_shutdown(core: &mut Core<P>, has_jobs: bool, now: Instant) -> bool {
         core.note_jobs(has_jobs, now);
-        CONNECTIONS && core.table.has_connections()
+        P::has_connections() && core.table.has_connections()
     }
 
     fn is_sending(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> bool {
-        CONNECTIONS && resources.core.is_sending()
+        P::has_connections() && resources.core.is_sending()
     }
 
     #[inline]
     fn terminate(&mut self, resources: &mut ResourcesOf<Self, P, L>, report: &mut Report) {
-        if CONNECTIONS {
+        if P::has_connections() {
             self.end_connections(resources, report);
         }
         #[cfg(feature = "std")]
@@ -172,7 +188,7 @@ where
 
     #[inline]
     fn next_deadline(core: &Core<P>) -> Instant {
-        match CONNECTIONS {
+        match P::has_connections() {
             true if core.platform.is_behind() => Instant::ZERO,
             true => core.table.schedule.next_deadline(),
             false => Instant::NEVER,

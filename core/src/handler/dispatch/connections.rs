@@ -26,7 +26,7 @@ const PASSES: usize = 4;
 const READERS_A_PASS: usize = 64;
 
 /// # Visits
-impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
+impl<H: Handler> Dispatcher<H> {
     /// Takes whatever is under `key` through its steps. `woken_by` is the connection that it was
     /// blocked on, if this is its turn there.
     #[inline(never)]
@@ -185,7 +185,7 @@ impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
 }
 
 /// # Callbacks
-impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
+impl<H: Handler> Dispatcher<H> {
     /// Fetches input once, and tells the handler what that has found.
     #[inline(always)]
     fn read<P: Transport, L: Deref<Target: Supervisor>>(
@@ -196,7 +196,7 @@ impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
         woken_by: Option<Key>,
     ) {
         let memory = &mut Memory::new(&mut self.memory);
-        match resources.core.next_input(Key::of(id), visit, H::ONLY_PULLS, memory) {
+        match resources.core.next_input(Key::of(id), visit, memory) {
             Some(Event::Read(bytes)) => self.offer(resources, id, bytes, woken_by),
             Some(event) => self.tell(resources, id, event),
             None => {}

@@ -19,14 +19,14 @@ use core::ops::{Deref, Range};
 type Resources<H, P, L> =
     crate::reactor::client::Resources<<H as Handler>::Task, <H as Handler>::Timer, Table, P, L>;
 
-/// A handler, and what is lent to its callbacks. Without `CONNECTIONS` it links no code for them.
-pub(crate) struct Dispatcher<H: Handler, const CONNECTIONS: bool> {
+/// A handler, and what is lent to its callbacks.
+pub(crate) struct Dispatcher<H: Handler> {
     pub handler: H,
     pub states: Slots<Option<H::State>>,
     pub memory: Buffer,
 }
 
-impl<H: Handler, const CONNECTIONS: bool> Dispatcher<H, CONNECTIONS> {
+impl<H: Handler> Dispatcher<H> {
     #[inline(always)]
     pub fn split<'a, P: Transport, L: Deref>(
         &'a mut self,

@@ -13,6 +13,7 @@
 //!
 //! When the clock is read, and whose time has passed, is in [`time`].
 
+mod parts;
 mod select;
 mod shutdown;
 mod tasks;

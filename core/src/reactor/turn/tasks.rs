@@ -4,7 +4,6 @@ use super::Reactor;
 use super::time::TurnTime;
 use crate::base::part::PartPath;
 use crate::base::time::{Instant, Nanos};
-use crate::collections::ring::Ring;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::{Flag, Pending};
 use crate::reactor::client::{Client, Resources};
@@ -14,7 +13,7 @@ use crate::reactor::supervisor::Supervisor;
 use core::ops::Deref;
 
 /// So many tasks at once suggest that more are on their way.
-const LARGE_BATCH: usize = 16;
+pub(super) const LARGE_BATCH: usize = 16;
 /// Ends the phase under a clock that is coarse or stopped.
 const MOST_TASKS_IN_NO_TIME: u32 = 4096;
 
@@ -23,9 +22,9 @@ const MOST_TASKS_IN_NO_TIME: u32 = 4096;
 pub(super) struct Allowance {
     /// Timers that were due at this time may fire.
     due_by: Instant,
-    end: Instant,
+    pub end: Instant,
     /// The most tasks from the loop's own queue, and from the inbox.
-    quota: [usize; 2],
+    pub quota: [usize; 2],
 }
 
 impl Allowance {
@@ -35,20 +34,32 @@ impl Allowance {
 
 /// Which queue a stride takes its tasks from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Source {
+pub(super) enum Source {
     Local,
     Inbox,
     Tail,
+    Part { part: u16, from_inbox: bool },
 }
 
 impl Source {
     #[inline(always)]
-    fn queue<Task, Timer>(self, queues: &mut Queues<Task, Timer>) -> &mut Ring<Task> {
-        match self {
-            Self::Local => &mut queues.local,
+    pub fn pop<Task, Timer>(
+        self,
+        queues: &mut Queues<Task, Timer>,
+        has_parts: bool,
+    ) -> Option<Task> {
+        let queue = match self {
+            Self::Part { part, from_inbox } if has_parts => {
+                let share = queues.shares.parts.get_mut(usize::from(part))?;
+                let task = if from_inbox { &mut share.batch } else { &mut share.local }.pop()?;
+                queues.shares.held -= 1;
+                return Some(task);
+            }
+            Self::Local | Self::Part { .. } => &mut queues.local,
             Self::Inbox => &mut queues.batch,
             Self::Tail => &mut queues.tail,
-        }
+        };
+        queue.pop()
     }
 }
 
@@ -79,8 +90,10 @@ where
         let Some(task) = inbox.lock(|queue| queue.take_lone(metrics)) else { return false };
         inbox.notify();
         self.pending = Pending::NONE;
+        let part = C::part_of_task(&task);
         self.run_stride(task, Source::Inbox, 1);
-        self.read_clock();
+        let time = self.read_clock();
+        self.charge(part, time);
         self.note_tasks_run(1);
         let metrics = &mut self.resources.core.control.metrics;
         metrics.tasks_peak = metrics.tasks_peak.max(1);
@@ -96,13 +109,20 @@ where
             self.pending.insert(self.resources.inbox.signals().wake_up());
         }
         let has_arrivals = self.pending.has(Pending::ANY_TASKS);
-        let left_in_inbox = if has_arrivals { self.fetch_from_inbox() } else { 0 };
+        let left_in_inbox = match has_arrivals {
+            true if C::HAS_PARTS => self.sort_inbox(usize::MAX).1,
+            true => self.fetch_from_inbox(),
+            false => 0,
+        };
         self.resources.note_tasks_held();
-        let (queues, control) = (&self.resources.queues, &self.resources.core.control);
+        let (queues, control) = (&mut self.resources.queues, &self.resources.core.control);
         let start = time.tasks_began;
         let poll_time = start.since(time.last_turn_ended);
         let end = start.after(control.budget.allowance(time.has_io(), poll_time)?);
         Some(if counts_tasks {
+            if C::HAS_PARTS {
+                queues.shares.parts.iter_mut().for_each(|it| it.quota = it.local.len());
+            }
             let quota = [queues.local.len(), queues.batch.len() + left_in_inbox];
             Allowance { due_by: start, end, quota }
         } else {
@@ -114,13 +134,17 @@ where
 
     #[inline]
     pub(super) fn deliver_flags(&mut self) {
-        if self.pending.has(Pending::FLAGS) {
+        if self.pending.has(Pending::ANY_FLAGS) {
             self.deliver_raised_flags();
         }
     }
 
     fn deliver_raised_flags(&mut self) {
-        self.pending.remove(Pending::FLAGS);
+        #[cfg(feature = "futures")]
+        if self.pending.has(Pending::FUTURES) {
+            self.client.wake_futures(&mut self.resources);
+        }
+        self.pending.remove(Pending::ANY_FLAGS);
         let flags = self.resources.inbox.signals().take_flags();
         self.deliver_flags_to(PartPath::ROOT, flags);
         let mut place = 0;
@@ -148,7 +172,8 @@ where
         while let Some(mut firing) = self.resources.queues.timers.take_due(due_by) {
             self.resources.core.control.metrics.note_timer(self.now.since(firing.deadline));
             let succeeded = self.client.timer(&mut self.resources, firing.id, &mut firing.value);
-            self.read_clock();
+            let time = self.read_clock();
+            self.charge(C::part_of_timer(&firing.value), time);
             self.resources.queues.timers.finish(firing, self.now, succeeded);
             self.last_work = self.now;
             if self.now > end {
@@ -160,8 +185,11 @@ where
     /// Runs at least one task. The loop's own queue and the inbox take turns, a stride each, so that
     /// neither starves the other.
     #[inline]
-    pub(super) fn run_tasks(&mut self, Allowance { end, mut quota, .. }: Allowance) {
-        let mut run_in_no_time = 0;
+    pub(super) fn run_tasks(&mut self, allowance: Allowance) {
+        if C::HAS_PARTS {
+            return self.run_tasks_of_parts(allowance);
+        }
+        let (Allowance { end, mut quota, .. }, mut run_in_no_time) = (allowance, 0);
         loop {
             if self.resources.queues.batch.len() == 0 && self.pending.has(Pending::ANY_TASKS) {
                 self.fetch_from_inbox();
@@ -177,35 +205,45 @@ where
                 if self.now < end { self.resources.core.control.budget.stride() } else { 1 };
             let left = &mut quota[usize::from(from_inbox)];
             let source = if from_inbox { Source::Inbox } else { Source::Local };
-            let Some(first) = source.queue(&mut self.resources.queues).pop() else { return };
+            let Some(first) = source.pop(&mut self.resources.queues, false) else { return };
             let run = self.run_stride(first, source, (*left).min(stride as usize) as u32);
             *left -= run as usize;
-
-            let time = self.read_clock();
-            self.note_tasks_run(run as usize);
-            self.resources.core.control.budget.adapt(run, time);
-            self.resources.note_tasks_held();
-            run_in_no_time = if time == Nanos::ZERO { run_in_no_time + run } else { 0 };
-            let clock_stands = run_in_no_time >= MOST_TASKS_IN_NO_TIME && end != Instant::NEVER;
-            if self.now >= end || clock_stands {
+            if self.end_stride(run, end, &mut run_in_no_time).1 {
                 return;
             }
         }
+    }
+
+    /// Accounts for a stride of `run` tasks. Returns its time, and whether it ends the phase.
+    #[inline(always)]
+    pub(super) fn end_stride(
+        &mut self,
+        run: u32,
+        end: Instant,
+        run_in_no_time: &mut u32,
+    ) -> (Nanos, bool) {
+        let time = self.read_clock();
+        self.note_tasks_run(run as usize);
+        self.resources.core.control.budget.adapt(run, time);
+        self.resources.note_tasks_held();
+        *run_in_no_time = if time == Nanos::ZERO { *run_in_no_time + run } else { 0 };
+        let clock_stands = *run_in_no_time >= MOST_TASKS_IN_NO_TIME && end != Instant::NEVER;
+        (time, self.now >= end || clock_stands)
     }
 
     /// Runs `task` and those behind it in their queue, `most` in all. Returns how many ran.
     ///
     /// Every task runs here. With a single caller, the handler's `on_task` is inlined at any size.
     #[inline(never)]
-    fn run_stride(&mut self, mut task: C::Task, source: Source, most: u32) -> u32 {
+    pub(super) fn run_stride(&mut self, mut task: C::Task, source: Source, most: u32) -> u32 {
         let mut left = most;
         loop {
             // The count is where the task can reach it, since an executor's may stand for several.
             self.resources.core.control.budget.left_in_stride = left - 1;
             self.client.task(&mut self.resources, task);
             left = self.resources.core.control.budget.left_in_stride;
-            let queue = source.queue(&mut self.resources.queues);
-            match (left > 0).then(|| queue.pop()).flatten() {
+            match (left > 0).then(|| source.pop(&mut self.resources.queues, C::HAS_PARTS)).flatten()
+            {
                 Some(next) => task = next,
                 None => return most - left,
             }

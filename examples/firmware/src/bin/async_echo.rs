@@ -14,8 +14,8 @@ use board::port::Mps2;
 use board::{ExitCode, alarm, entry, exit, interrupt};
 use handler::echo;
 use ioratio_core::bare_metal::{BareMetal, Network, Readiness, Sockets};
-use ioratio_core::futures::{Executor, FutureStorage, Runtime, Task};
-use ioratio_core::{Config, Error, EventLoop, Flag, Idle, Inbox, Ready, Storage, Timeouts};
+use ioratio_core::futures::{Executor, FutureStorage, Runtime, Task, future_bytes};
+use ioratio_core::{Config, Error, EventLoop, Idle, Inbox, Ready, Storage, Timeouts};
 use static_cell::ConstStaticCell;
 
 const PORT: u16 = 7;
@@ -24,7 +24,6 @@ const CLIENTS: usize = 4;
 const TCP_SOCKETS: usize = CLIENTS + 2;
 /// This board has no source of randomness. Yours must give a new seed at every boot.
 const RANDOM_SEED: u64 = 1;
-const WAKE: Flag = Flag::new(0).unwrap();
 
 const CONFIG: Config =
     Config::new().timeouts(Timeouts::new().idle(Idle::All, Duration::from_secs(60)));
@@ -32,11 +31,12 @@ const CONFIG: Config =
 static INBOX: Inbox<Task, 1> = Inbox::new();
 /// The executor needs one task and one timer.
 static STORAGE: ConstStaticCell<
-    Storage![Executor, tasks: 1, timers: 1, listeners: 1, connections: CLIENTS],
+    Storage![Executor, tasks: 1, timers: 1, listeners: 1, connections: CLIENTS, buffer_bytes: 512],
 > =
     ConstStaticCell::new(Storage::new());
-/// A future of 640 bytes and a socket, for each client and the listener.
-static FUTURES: ConstStaticCell<FutureStorage<{ CLIENTS + 1 }, 640, { CLIENTS + 1 }>> =
+const FUTURE_BYTES: usize = (future_bytes(&serve) + CLIENTS * future_bytes(&echo)).div_ceil(CLIENTS + 1);
+/// A future and a socket, for each client and the listener.
+static FUTURES: ConstStaticCell<FutureStorage<{ CLIENTS + 1 }, FUTURE_BYTES, { CLIENTS + 1 }>> =
     ConstStaticCell::new(FutureStorage::new());
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 2048, 2048>> =
     ConstStaticCell::new(Sockets::new());
@@ -69,24 +69,22 @@ fn run() -> Result<(), Error> {
     let network = Network::new(device, interface, SOCKETS.take(), &FRAME_ARRIVED);
     let platform = BareMetal::new(board, network);
 
-    let executor = Executor::with_storage(FUTURES.take(), || INBOX.raise(WAKE));
+    let executor = Executor::with_storage(FUTURES.take(), || INBOX.wake_futures());
     let runtime = executor.runtime();
-    runtime.spawn(async move {
-        if let Err(error) = accept(runtime).await {
-            board::error!("{}", error);
-            exit(ExitCode::FAILURE)
-        }
-    })?;
+    runtime.spawn(serve(runtime))?;
     let mut event_loop = EventLoop::new(executor, platform, &INBOX, STORAGE.take(), &CONFIG)
         .expect("the storage suits the configuration");
     event_loop.run_until_shutdown()
 }
 
-async fn accept(runtime: Runtime) -> Result<(), Error> {
-    let mut listener = runtime.listen((Ipv4Addr::UNSPECIFIED, PORT))?;
-    board::info!("ready on port {}", PORT);
-    loop {
-        // Accepting waits while every socket is in use, so there is room for the future.
-        runtime.spawn(echo::<512>(listener.accept().await?))?;
+async fn serve(runtime: Runtime) {
+    let serving = async {
+        let listener = runtime.listen((Ipv4Addr::UNSPECIFIED, PORT))?;
+        board::info!("ready on port {}", PORT);
+        listener.serve(echo).await
+    };
+    if let Err(error) = serving.await {
+        board::error!("{}", error);
+        exit(ExitCode::FAILURE)
     }
 }

@@ -13,13 +13,12 @@ use board::port::Mps2;
 use board::{ExitCode, alarm, clock, entry, exit, interrupt, settings};
 use ioratio_core::bare_metal::{BareMetal, Lookups, Network, Readiness, Sockets};
 use ioratio_core::futures::{Executor, FutureStorage, Runtime, Task};
-use ioratio_core::{Config, Endpoint, Error, EventLoop, Flag, Inbox, Instant, Ready, Storage};
+use ioratio_core::{Config, Endpoint, Error, EventLoop, Inbox, Instant, Ready, Storage};
 use static_cell::ConstStaticCell;
 
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 /// This board has no source of randomness. Yours must give a new seed at every boot.
 const RANDOM_SEED: u64 = 1;
-const WAKE: Flag = Flag::new(0).unwrap();
 
 static INBOX: Inbox<Task, 1> = Inbox::new();
 /// The executor needs one task and one timer. A future reads into its own buffer.
@@ -65,7 +64,7 @@ fn run() -> Result<(), Error> {
     let platform = BareMetal::new(board, network);
 
     // minimq keeps its session alive by embassy-time's timers.
-    let executor = Executor::with_storage(FUTURES.take(), || INBOX.raise(WAKE))
+    let executor = Executor::with_storage(FUTURES.take(), || INBOX.wake_futures())
         .drive_embassy_time(|| Instant::from_nanos(clock::now().as_nanos()));
     let broker = settings::server().ok_or(Error::InvalidArgument)?;
     executor.runtime().spawn(stay_connected(executor.runtime(), broker))?;

@@ -11,9 +11,9 @@ use heapless::Vec;
 use ioratio_core::bare_metal::{BareMetal, Lookups, Network, Sockets};
 use ioratio_core::futures::{Executor, FutureStorage};
 use ioratio_core::{
-    Context, Error, EventLoop, Flag, Handler, Inbox, Instant, NetworkStatus, Storage,
+    Context, Error, EventLoop, Handler, Inbox, Instant, NetworkStatus, Storage,
 };
-use ioratio_firmware_tls::rand_core::RngCore;
+use ioratio_core::bare_metal::tls::rand_core::RngCore;
 use ioratio_gateway::uplink::{Connect, Poll, Settings, State, Tcp, Uplink};
 use ioratio_gateway::{Gateway, Request};
 use static_cell::ConstStaticCell;
@@ -28,7 +28,6 @@ const CONNECTIONS: usize = gateway::CONNECTIONS + 2;
 /// Its connections and its listener.
 pub const KEYS: usize = CONNECTIONS + 1;
 const TCP_SOCKETS: usize = gateway::TCP_SOCKETS + 1;
-const WAKE: Flag = Flag::new(0).unwrap();
 
 /// The executor is first, so that a flag raised on the loop's inbox goes to it.
 type Parts = (Executor, Gateway<'static, Request>, Announcer);
@@ -56,7 +55,7 @@ pub fn serve<C: Connect + 'static, const FUTURE_BYTES: usize>(
     wrap: impl FnOnce(Tcp<'static>) -> C,
 ) -> ! {
     let board = Mps2::start();
-    let executor = Executor::with_storage(futures, || INBOX.raise(WAKE))
+    let executor = Executor::with_storage(futures, || INBOX.wake_futures())
         .drive_embassy_time(|| Instant::from_nanos(clock::now().as_nanos()));
     spawn_uplink::<_, FUTURE_BYTES>(&executor, wrap);
     if let Err(error) = run(board, executor) {

@@ -53,7 +53,7 @@ mod linux {
             ([MaybeUninitSlice::new(as_uninit(buffer))], [0; CONTROL_BYTES]);
         let message = MsgHdrMut::new().with_addr(&mut sender).with_buffers(&mut buffers);
         let mut message = message.with_control(as_uninit(&mut control));
-        let len = socket.recvmsg(&mut message, RECEIVE.bits() as _)?;
+        let len = socket.recvmsg(&mut message, RECEIVE.bits() as c_int | libc::MSG_TRUNC)?;
         let (is_truncated, control_len) = (message.flags().is_truncated(), message.control_len());
         Ok(Arrived { len, is_truncated, sender, local: local_address(&control[..control_len]) })
     }

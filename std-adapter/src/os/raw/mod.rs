@@ -3,13 +3,13 @@
 #![allow(unsafe_code)]
 
 mod datagrams;
-#[cfg(unix)]
+#[cfg(posix)]
 mod writes;
 
 pub(super) use self::datagrams::{ask_for_local_addresses, receive_from, send_from};
 #[cfg(target_vendor = "apple")]
 pub(super) use self::writes::forbid_sigpipe;
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) use self::writes::{send_file, write_pipe};
 use polling::{Event, PollMode, Poller};
 use socket2::Socket;
@@ -27,14 +27,14 @@ pub(super) fn watch(poller: &Poller, socket: &Socket, event: Event) -> io::Resul
 }
 
 /// Watches the pipe that ends a portable wait, in level mode.
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) fn watch_pipe(poller: &Poller, pipe: &io::PipeReader, key: usize) -> io::Result<()> {
     // SAFETY: `Os` owns both, and drops its poller before its waiter, which keeps the pipe open.
     unsafe { poller.add_with_mode(pipe, Event::readable(key), PollMode::Level) }
 }
 
 /// Has the poller that a host sleeps on watch the loop's own.
-#[cfg(unix)]
+#[cfg(poller_descriptor)]
 pub(super) fn watch_poller(outer: &Poller, inner: &Poller) -> io::Result<()> {
     // SAFETY: `Os` owns both, and deletes the inner one before it replaces or drops it.
     unsafe { outer.add_with_mode(inner, Event::readable(0), PollMode::Level) }
@@ -72,7 +72,7 @@ pub(crate) fn hook_signal(
 }
 
 /// Watches an eventfd or a timerfd, in edge mode.
-#[cfg(target_os = "linux")]
+#[cfg(epoll)]
 pub(super) fn watch_edges(
     poller: &Poller,
     fd: &std::os::fd::OwnedFd,
@@ -84,7 +84,7 @@ pub(super) fn watch_edges(
 }
 
 /// Bytes that a terminal has not sent or, on Linux, that a TCP socket's peer has not acknowledged.
-#[cfg(unix)]
+#[cfg(posix)]
 pub(super) fn output_queue_len(socket: &Socket) -> io::Result<usize> {
     use rustix::ioctl::{Getter, Opcode, ioctl};
     use std::ffi::c_int;
@@ -94,7 +94,7 @@ pub(super) fn output_queue_len(socket: &Socket) -> io::Result<usize> {
     Ok(usize::try_from(len).unwrap_or(0))
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub(super) fn output_queue_len(_: &Socket) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
@@ -211,21 +211,34 @@ pub(super) fn is_transmitting(port: &Socket) -> bool {
     status.is_ok_and(|status| status & TIOCSER_TEMT == 0)
 }
 
-#[cfg(all(unix, not(target_os = "linux")))]
+#[cfg(all(posix, not(target_os = "linux")))]
 pub(super) fn is_transmitting(_: &Socket) -> bool {
     false
 }
 
-/// Takes over a descriptor that the process was started with. Its own children will not get it.
-#[cfg(unix)]
+/// Whether a descriptor is a socket that the process was started with.
+#[cfg(posix)]
+pub(super) fn check_inherited(number: std::os::fd::RawFd) -> io::Result<()> {
+    let refuse = |kind, cause| {
+        Err(io::Error::new(kind, format!("descriptor {number} was announced, but {cause}")))
+    };
+    // SAFETY: the command only reads flags, and fails for a number that is not open.
+    if unsafe { libc::fcntl(number, libc::F_GETFD) } != 0 {
+        return refuse(io::ErrorKind::NotFound, "not inherited");
+    }
+    // SAFETY: it is open, and is only looked at.
+    let descriptor = unsafe { std::os::fd::BorrowedFd::borrow_raw(number) };
+    rustix::net::sockopt::socket_type(descriptor)
+        .map(drop)
+        .or_else(|_| refuse(io::ErrorKind::InvalidInput, "is no socket"))
+}
+
+/// Takes over such a descriptor. The process's own children will not get it.
+#[cfg(posix)]
 pub(super) fn take_inherited(number: std::os::fd::RawFd) -> io::Result<std::os::fd::OwnedFd> {
     use std::os::fd::{FromRawFd, OwnedFd};
 
-    // SAFETY: the command only reads flags, and fails for a number that is not open.
-    if unsafe { libc::fcntl(number, libc::F_GETFD) } != 0 {
-        let cause = format!("descriptor {number} was announced, but not inherited");
-        return Err(io::Error::new(io::ErrorKind::NotFound, cause));
-    }
+    check_inherited(number)?;
     // SAFETY: it is open, and nothing else in the process owns it. What the process has opened for
     // itself is marked close-on-exec, and so is this one from now on.
     let descriptor = unsafe { OwnedFd::from_raw_fd(number) };
@@ -234,7 +247,7 @@ pub(super) fn take_inherited(number: std::os::fd::RawFd) -> io::Result<std::os::
 }
 
 /// A kqueue that turns readable when the process exits.
-#[cfg(all(unix, not(target_os = "linux")))]
+#[cfg(kqueue)]
 pub(super) fn queue_for_exit(
     pid: rustix::process::Pid,
 ) -> rustix::io::Result<std::os::fd::OwnedFd> {

@@ -20,7 +20,7 @@ pub(in crate::os) fn send_file(
 }
 
 /// The same. These systems report a part that has been sent together with an error.
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(target_vendor = "apple", target_os = "freebsd", target_os = "dragonfly"))]
 pub(in crate::os) fn send_file(socket: &Socket, file: &File, at: u64, len: usize) -> Result<usize> {
     use rustix::io::Errno;
     use std::os::fd::AsRawFd;
@@ -45,6 +45,11 @@ pub(in crate::os) fn send_file(socket: &Socket, file: &File, at: u64, len: usize
             None => Ok(sent as usize),
         }
     })
+}
+
+#[cfg(target_os = "netbsd")]
+pub(in crate::os) fn send_file(_: &Socket, _: &File, _: u64, _: usize) -> Result<usize> {
+    Err(rustix::io::Errno::NOSYS)
 }
 
 /// Unless the process ignores the signal, as a Rust program does from its start, it is blocked on

@@ -82,3 +82,16 @@ fn every_part_hears_each_change_of_the_network_once_even_if_another_fails() {
     let (first, second) = sim.handler();
     assert_eq!([&first.statuses[..], &second.statuses[..]], [[up, down]; 2]);
 }
+
+#[test]
+fn a_slow_address_is_tried_again_when_the_others_fail() {
+    let mut sim: Simulation<_> = Setup::new().build(Client::default()).unwrap();
+    sim.set_name("server.test", &[host(1), host(2)]);
+    let slow = sim.listen((host(1), 7));
+    slow.pause();
+    sim.context().connect(Endpoint::Host("server.test", 7), ()).unwrap();
+    sim.run_for(Duration::from_secs(20));
+    slow.resume();
+    sim.run_for(Duration::from_secs(1));
+    assert_eq!(sim.handler().outcomes, [(20, Ok(host(1)))]);
+}

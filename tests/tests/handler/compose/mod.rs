@@ -3,4 +3,5 @@
 mod campaign;
 mod parts;
 mod reserved_slots;
+mod shares;
 mod threads;

@@ -3,12 +3,12 @@
 
 use core::slice;
 
+use super::cipher::Suite;
+use crate::TlsError;
 use embedded_tls::alert::{AlertDescription, AlertLevel};
 use embedded_tls::{
-    Aes128GcmSha256, CertificateEntryRef, CertificateRef, CertificateVerifyRef, SignatureScheme,
-    TlsVerifier,
+    CertificateEntryRef, CertificateRef, CertificateVerifyRef, SignatureScheme, TlsVerifier,
 };
-use ioratio_core::TlsError;
 use p256::ecdsa::signature::Verifier as _;
 use p256::ecdsa::{Signature, VerifyingKey};
 use rustls_pki_types::{
@@ -91,7 +91,7 @@ impl<'a> Verifier<'a> {
     }
 }
 
-impl TlsVerifier<Aes128GcmSha256> for Verifier<'_> {
+impl TlsVerifier<Suite> for Verifier<'_> {
     /// It has had the name from the start, so that no path leaves the name unchecked.
     fn set_hostname_verification(&mut self, _: &str) -> Result<(), embedded_tls::TlsError> {
         Ok(())

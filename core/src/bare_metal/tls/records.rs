@@ -6,6 +6,8 @@
 //!   away the authentication key. So that fails the stream too.
 //! - It panics on a handshake record in plain text after the handshake, which anybody on the path
 //!   can send, and on an encrypted record with no content. Both are refused here.
+//! - It panics on most encrypted handshake messages after the handshake. Only the cipher sees those,
+//!   and it keeps no state. So each record after the handshake carries a mark for it.
 
 use embedded_io_async::{Error as _, ErrorKind, ErrorType, Read, Write};
 
@@ -20,6 +22,11 @@ const ENCRYPTED: u8 = 23;
 /// The true type, and the tag.
 const LEAST_ENCRYPTED_BYTES: usize = 17;
 
+/// Where a header has the first byte of its version, and what stands there on the wire.
+pub const VERSION: (usize, u8) = (1, 3);
+/// Stands there in a record that comes after the handshake.
+pub const LATE_MARK: u8 = 0xff;
+
 pub struct Records<S> {
     stream: S,
     /// The start of the current record, up to `filled`.
@@ -30,6 +37,8 @@ pub struct Records<S> {
     left: usize,
     /// The first record is the server's hello or its refusal, in plain text.
     expects_hello: bool,
+    /// The first encrypted record that a client sends ends the handshake.
+    is_established: bool,
     /// Set during a call that must not be cancelled, and so left set if it was.
     is_broken: bool,
 }
@@ -37,7 +46,16 @@ pub struct Records<S> {
 impl<S: Read> Records<S> {
     pub fn new(stream: S) -> Self {
         let start = [0; SHORT_RECORD_BYTES];
-        Self { stream, start, filled: 0, given: 0, left: 0, expects_hello: true, is_broken: false }
+        Self {
+            stream,
+            start,
+            filled: 0,
+            given: 0,
+            left: 0,
+            expects_hello: true,
+            is_established: false,
+            is_broken: false,
+        }
     }
 
     /// Waits for the next record, or for as much of it as fits. At the end of input `left` stays 0.
@@ -50,6 +68,9 @@ impl<S: Read> Records<S> {
             let wanted = len.min(SHORT_RECORD_BYTES);
             if self.filled == wanted {
                 (self.left, self.expects_hello) = (len, false);
+                if self.is_established {
+                    self.start[VERSION.0] = LATE_MARK;
+                }
                 return Ok(());
             }
             match self.stream.read(&mut self.start[self.filled..wanted]).await {
@@ -61,10 +82,10 @@ impl<S: Read> Records<S> {
     }
 
     fn checked_len(&self) -> Result<usize, ErrorKind> {
-        let [kind, _, _, high, low, ..] = self.start;
+        let [kind, major, _, high, low, ..] = self.start;
         let len = usize::from(u16::from_be_bytes([high, low]));
         let is_allowed = match kind {
-            ENCRYPTED => len >= LEAST_ENCRYPTED_BYTES,
+            ENCRYPTED => len >= LEAST_ENCRYPTED_BYTES && major == VERSION.1,
             CHANGE_CIPHER_SPEC => true,
             ALERT | HANDSHAKE => self.expects_hello,
             _ => false,
@@ -105,6 +126,7 @@ impl<S: Write> Write for Records<S> {
         if core::mem::replace(&mut self.is_broken, true) {
             return Err(ErrorKind::BrokenPipe);
         }
+        self.is_established |= !self.expects_hello && bytes.first() == Some(&ENCRYPTED);
         let count = self.stream.write(bytes).await.map_err(|error| error.kind())?;
         self.is_broken = false;
         Ok(count)

@@ -3,28 +3,36 @@
 //!
 //! It speaks AES-128-GCM and P-256 alone, so the server's certificate, and each one above it, must
 //! have a P-256 key and be signed with SHA-256. It checks no revocation, and shows no certificate
-//! of its own.
+//! of its own. A server that updates its keys ends the stream with an error.
+//!
+//! ```
+//! use embedded_io_async::Write;
+//! use ioratio_core::bare_metal::tls::{Client, rand_core::CryptoRngCore};
+//! use ioratio_core::{Error, futures::Runtime};
+//!
+//! async fn report(runtime: Runtime, client: &mut Client<'_, impl CryptoRngCore>) -> Result<(), Error> {
+//!     let mut stream = client.connect(runtime.connect(([10, 0, 0, 2], 8443)).await?).await?;
+//!     stream.write_all(b"all is well\n").await?;
+//!     stream.close().await
+//! }
+//! ```
 
-#![no_std]
-#![forbid(unsafe_code)]
-#![warn(missing_docs)]
-
+mod cipher;
 mod records;
 mod verifier;
 
 use core::time::Duration;
 
+use crate::{Error, TlsError};
 use embedded_io_async::{ErrorKind, ErrorType, Read, Write};
 use embedded_tls::alert::AlertDescription;
-use embedded_tls::{
-    Aes128GcmSha256, CryptoProvider, TlsConfig, TlsConnection, TlsContext, TlsVerifier,
-};
-use ioratio_core::{Error, TlsError};
+use embedded_tls::{CryptoProvider, TlsConfig, TlsConnection, TlsContext, TlsVerifier};
 use rand_core::CryptoRngCore;
 use rustls_pki_types::{CertificateDer, ServerName, UnixTime};
 
-use records::Records;
-use verifier::Verifier;
+use self::cipher::Suite;
+use self::records::Records;
+use self::verifier::Verifier;
 
 pub use rand_core;
 
@@ -96,16 +104,14 @@ struct Provider<'a, R> {
 }
 
 impl<R: CryptoRngCore> CryptoProvider for Provider<'_, R> {
-    type CipherSuite = Aes128GcmSha256;
+    type CipherSuite = Suite;
     type Signature = [u8; 0];
 
     fn rng(&mut self) -> impl CryptoRngCore {
         &mut *self.random
     }
 
-    fn verifier(
-        &mut self,
-    ) -> Result<&mut impl TlsVerifier<Aes128GcmSha256>, embedded_tls::TlsError> {
+    fn verifier(&mut self) -> Result<&mut impl TlsVerifier<Suite>, embedded_tls::TlsError> {
         Ok(&mut self.verifier)
     }
 }
@@ -114,7 +120,15 @@ impl<R: CryptoRngCore> CryptoProvider for Provider<'_, R> {
 ///
 /// A read that waits can be cancelled. If it was in the middle of a record longer than 512 bytes,
 /// or if a write or flush that waits is cancelled, every later call fails.
-pub struct Stream<'a, S: Read + Write>(TlsConnection<'a, Records<S>, Aes128GcmSha256>);
+pub struct Stream<'a, S: Read + Write>(TlsConnection<'a, Records<S>, Suite>);
+
+impl<S: Read + Write> Stream<'_, S> {
+    /// Sends what is left and then close_notify, which tells the server that nothing was cut off.
+    /// A stream that is only dropped counts as cut.
+    pub async fn close(self) -> Result<(), Error> {
+        self.0.close().await.map(drop).map_err(|(_, error)| cause(error))
+    }
+}
 
 impl<S: Read + Write> ErrorType for Stream<'_, S> {
     type Error = Error;
