@@ -53,7 +53,7 @@ impl Handler for Proxy {
     fn on_read(
         &mut self,
         cx: &mut Context<Self>,
-        _: Id,
+        id: Id,
         side: &mut Side,
         bytes: &[u8],
     ) -> Result<usize, Error> {
@@ -61,7 +61,7 @@ impl Handler for Proxy {
             let _ = cx.with_state(side.other, |_, other| other.spoke_last = false);
         }
         // After a short write, this side is not read until the other has room.
-        match cx.write_some(side.other, bytes) {
+        match cx.relay(id, side.other, bytes) {
             // The other side is on its way out, and its `on_close` deals with this one.
             Err(Error::Closed) => Ok(bytes.len()),
             result => result,

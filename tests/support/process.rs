@@ -6,7 +6,12 @@ const IS_OWN: &str = "IORATIO_TEST_IN_OWN_PROCESS";
 
 /// The command that runs the test with this name alone, from the running test's binary.
 pub fn command_for(test: &str) -> Command {
-    with_test(Command::new(std::env::current_exe().unwrap()), test)
+    let own = std::env::current_exe().unwrap();
+    // A program for another processor cannot start itself.
+    let mut command =
+        Command::new(std::env::var_os("IORATIO_EMULATOR").unwrap_or(own.clone().into()));
+    command.args(std::env::var_os("IORATIO_EMULATOR").map(|_| own));
+    with_test(command, test)
 }
 
 /// Whether this process was started by [`command_for`].

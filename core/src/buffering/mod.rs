@@ -11,6 +11,7 @@ pub(crate) mod pool;
 mod reader;
 mod settle;
 mod sockets;
+mod splice;
 mod stream;
 mod transport;
 mod waiters;

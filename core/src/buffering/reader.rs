@@ -34,6 +34,8 @@ const LONGEST_PEEKED_FRAME: usize = 64 * 1024;
 pub(super) enum Intake {
     #[default]
     Open,
+    /// Open, and its next offer is for a [splice](super::splice).
+    Relaying,
     Resting,
     Watching,
     WaitingForPool,
@@ -51,6 +53,10 @@ pub(super) enum Origin {
     Scratch,
     /// The held bytes, and behind them a copy of those in the socket.
     Peeked,
+    /// A copy of the first byte in the socket, with none held.
+    Probe,
+    /// That byte has left already.
+    Spliced,
 }
 
 /// # Fetching
@@ -77,7 +83,10 @@ impl<S: Sockets> Active<'_, '_, S> {
         let can_keep_anything = can_keep_anything && !(held.is_lent() && held.len() == 0);
         match self.stream.intake {
             Intake::Lost => return Input::Failed(self.take_cause()),
-            Intake::Resting | Intake::Watching | Intake::Granted => {
+            Intake::Relaying if ask == Ask::Readable && held.is_unused() && peeked == 0 => {
+                return self.probe_for_splice();
+            }
+            Intake::Relaying | Intake::Resting | Intake::Watching | Intake::Granted => {
                 self.stream.intake = Intake::Open
             }
             Intake::Open | Intake::WaitingForPool | Intake::Ended => {}
@@ -116,6 +125,14 @@ impl<S: Sockets> Active<'_, '_, S> {
                 self.offer(self.stream.held.range(), Origin::Held, true)
             }
             nothing => self.rarely(|it| it.found_nothing(nothing, it.stream.held.range())),
+        }
+    }
+
+    fn probe_for_splice(&mut self) -> Input {
+        self.stream.intake = Intake::Open;
+        match self.shared.sockets.peek(self.key, self.memory.get(0..1)) {
+            Ok(1..) => self.offer(0..1, Origin::Probe, true),
+            nothing => self.found_nothing(nothing, 0..0),
         }
     }
 
@@ -254,10 +271,13 @@ impl<S: Sockets> Active<'_, '_, S> {
         }
         match self.shared.origin {
             Origin::Scratch if taken == offered.len() => {}
+            Origin::Spliced => {}
             Origin::Scratch => self.keep(offered.start + taken..offered.end),
             // Trimming now could give back the very buffer that it has waited for.
             Origin::Held if awaits_rest => {}
             Origin::Held => self.drop_held(taken),
+            // More may be in the socket, which keeps it readable.
+            Origin::Probe => self.take_peeked(0..taken, 1 - taken),
             Origin::Peeked => {
                 let in_socket = offered.len() - self.stream.held.len();
                 if awaits_rest && self.has_whole_limit() {

@@ -135,7 +135,10 @@ impl<S: Sockets> Active<'_, '_, S> {
         self.stream.intake = match (wanted, self.stream.intake) {
             (_, over @ (Intake::Ended | Intake::Lost)) => over,
             (Reading::HangUp, Intake::Watching) => Intake::Watching,
-            (Reading::Offers, waiting @ (Intake::WaitingForPool | Intake::Granted)) => waiting,
+            (
+                Reading::Offers,
+                kept @ (Intake::WaitingForPool | Intake::Granted | Intake::Relaying),
+            ) => kept,
             (Reading::Offers, _) => Intake::Open,
             _ if self.stream.held.len() > 0 => Intake::Resting,
             _ => Intake::Open,

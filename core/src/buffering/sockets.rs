@@ -86,6 +86,23 @@ pub trait Sockets: Selector {
         len: usize,
     ) -> Result<usize, Error>;
 
+    /// Whether it has [`splice`](Self::splice).
+    fn can_splice(&mut self) -> bool {
+        false
+    }
+
+    /// Takes bytes that have arrived at one socket, up to the length of `unsent`, and writes them to
+    /// another without copying. Returns how many it took, and the outcome of the write. Those that
+    /// were not written are put in `unsent`. With `None` it has taken nothing.
+    fn splice(
+        &mut self,
+        _from: Key,
+        _to: Key,
+        _unsent: &mut [u8],
+    ) -> Option<(usize, Result<usize, Error>)> {
+        None
+    }
+
     /// How much can be written without a short write, if the system can tell. Guess low: a
     /// connection that takes less than it promised may have to be aborted. A stream that has failed
     /// still has room, so that the write finds the error. A write of `wanted` bytes is at hand, and

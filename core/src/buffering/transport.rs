@@ -184,6 +184,16 @@ impl<S: Sockets> Transport for Buffered<S> {
         active.stream.stage == Stage::Switching || active.send_file(file, range)
     }
 
+    fn splice(
+        &mut self,
+        from: Key,
+        to: Key,
+        offered: usize,
+        memory: &mut Memory<'_>,
+    ) -> Option<usize> {
+        self.relay(from, to, offered, memory)
+    }
+
     fn queued_bytes(&self, key: Key) -> usize {
         let stream = &self.streams[key.index()];
         stream.queue.len() + self.shared.session(key, stream).unsent_bytes

@@ -300,7 +300,7 @@ impl<S: Sockets> Active<'_, '_, S> {
 
     /// Records how a send of `count` bytes went, and returns how many of them have left.
     #[inline(always)]
-    fn note_send(&mut self, result: Result<usize, Error>, count: usize) -> usize {
+    pub fn note_send(&mut self, result: Result<usize, Error>, count: usize) -> usize {
         self.stream.units_sent = self.stream.units_sent.saturating_add(UNITS_A_SEND);
         let sent = match result {
             Ok(sent) => sent.min(count),
@@ -408,12 +408,12 @@ impl<S: Sockets> Active<'_, '_, S> {
     }
 
     #[inline]
-    fn may_send(&self) -> bool {
+    pub fn may_send(&self) -> bool {
         !self.stream.flow.is_jammed() && self.stream.units_sent < UNITS_A_FLUSH
     }
 
     #[inline(always)]
-    fn grow_queue(&mut self, total: usize) -> bool {
+    pub fn grow_queue(&mut self, total: usize) -> bool {
         self.shared.pool.grow(self.memory, &mut self.stream.queue, Side, total)
     }
 

@@ -36,6 +36,12 @@ impl<'a> Memory<'a> {
         (lent, Memory { low, high, high_start: range.end })
     }
 
+    /// Whether `bytes` are the very ones that are lent, and all of them.
+    pub(crate) fn lends(&self, bytes: &[u8]) -> bool {
+        !bytes.is_empty()
+            && bytes.as_ptr_range() == (self.low.as_ptr_range().end..self.high.as_ptr())
+    }
+
     /// The bytes in `range`, which must not be lent.
     #[inline(always)]
     pub fn get(&mut self, range: Range<usize>) -> &mut [u8] {

@@ -50,6 +50,24 @@ impl<P: Transport + ?Sized> Core<P> {
         Ok(taken)
     }
 
+    pub fn relay(
+        &mut self,
+        from: Id,
+        to: Id,
+        bytes: &[u8],
+        memory: &mut Memory<'_>,
+    ) -> Result<usize, Error> {
+        if memory.lends(bytes)
+            && self.table.turn.offered == Some(Key::of(from))
+            && let Some(key) = self.writable_stream(to, 0)?
+            && let Some(queued) = self.platform.splice(Key::of(from), key, bytes.len(), memory)
+        {
+            self.note_write(key, Some(queued));
+            return Ok(bytes.len());
+        }
+        self.write_some(to, bytes, memory)
+    }
+
     /// Sends what the transport can of a file. Returns whether the rest is to be copied.
     #[cfg(feature = "std")]
     pub fn send_file(

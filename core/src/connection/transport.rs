@@ -451,6 +451,18 @@ pub trait Transport: Selector {
         true
     }
 
+    /// The handler relays all of the `offered` bytes of `from`. If the transport has moved them to
+    /// `to` itself, perhaps with more, this is how many bytes `to` holds now.
+    fn splice(
+        &mut self,
+        from: Key,
+        to: Key,
+        offered: usize,
+        memory: &mut Memory<'_>,
+    ) -> Option<usize> {
+        None
+    }
+
     /// How many written bytes it holds.
     fn queued_bytes(&self, key: Key) -> usize {
         0

@@ -80,7 +80,9 @@ fn reporting(
 impl Executor {
     fn wake(&self, cx: &mut Context<Self>, id: Id, directions: &[Direction]) -> Result<(), Error> {
         callback(self.runtime, cx, |scheduler, cx| {
-            scheduler.serve(cx, Key::of(id), directions, self.polls_at_once);
+            directions
+                .iter()
+                .for_each(|&it| scheduler.serve(cx, Key::of(id), it, self.polls_at_once));
             Ok(())
         })
     }
@@ -191,7 +193,7 @@ impl Handler for Executor {
             tables.holds.begin(cx, id, Role::Accepted);
             drop(tables);
             cx.pause(accepted.listener())?;
-            scheduler.serve(cx, listener, &[Direction::Read], self.polls_at_once);
+            scheduler.serve(cx, listener, Direction::Read, self.polls_at_once);
             Ok(State(()))
         })
     }
@@ -223,7 +225,7 @@ impl Handler for Executor {
     ) -> Result<usize, Error> {
         callback(self.runtime, cx, |scheduler, cx| {
             let key = Key::of(id);
-            scheduler.input.lend(key, bytes, || scheduler.serve(cx, key, &[Direction::Read], true));
+            scheduler.input.lend(key, bytes, || scheduler.serve(cx, key, Direction::Read, true));
             if scheduler.tables.borrow_mut().holds.of(key).waiters[Direction::Read as usize]
                 .is_none()
             {
@@ -296,7 +298,7 @@ impl Handler for Executor {
         let _ = callback(self.runtime, cx, |scheduler, cx| {
             let is_held = |&key: &Key| scheduler.tables.borrow_mut().holds.client_of(key).is_some();
             if let Some(listener) = lost.map(Key::of).filter(is_held) {
-                scheduler.serve(cx, listener, &[Direction::Read], false);
+                scheduler.serve(cx, listener, Direction::Read, false);
             }
             Ok(())
         });

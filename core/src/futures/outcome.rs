@@ -7,6 +7,13 @@ use core::convert::Infallible;
 #[cfg(feature = "std")]
 use {alloc::boxed::Box, core::error::Error as StdError, core::fmt::Display, std::io};
 
+/// Rules out the usual outputs at compile time, which spares them the search below.
+#[inline(always)]
+pub(super) fn may_be_failure<T: 'static>(output: &T) -> bool {
+    size_of::<T>() > 0
+        && !matches!((output as &dyn Any).downcast_ref::<Result<(), Error>>(), Some(Ok(())))
+}
+
 /// The error in `output`, if that is one of the usual results with an error of type `E`.
 fn error_in<E: 'static>(output: &dyn Any) -> Option<&E> {
     fn find<T: 'static, E: 'static>(output: &dyn Any) -> Option<&E> {

@@ -6,6 +6,7 @@ use super::{Executor, outcome};
 use crate::base::error::Error;
 use crate::handler::Context;
 use crate::inbox::signals::LoopState;
+use core::cell::RefMut;
 use core::panic::Location;
 use core::task::{self, Poll};
 
@@ -30,8 +31,7 @@ impl Scheduler {
             drop(tables);
             self.step_by_lead(cx);
         } else if let Some(index) = tables.futures.due.next(Queue::Ordinary) {
-            drop(tables);
-            self.step(cx, index);
+            self.step(cx, tables, index);
         }
         Ok(())
     }
@@ -43,9 +43,10 @@ impl Scheduler {
         let others_wait = due.count(Queue::Ordinary) > 0;
         let is_prompt = due.count(Queue::Prompt) > 0 && (lead < PROMPT_LEAD || !others_wait);
         let next = due.next(if is_prompt { Queue::Prompt } else { Queue::Ordinary });
-        drop(tables);
         let began = others_wait.then(|| cx.now());
-        next.into_iter().for_each(|index| self.step(cx, index));
+        if let Some(index) = next {
+            self.step(cx, tables, index);
+        }
         let Some(began) = began else { return self.lead.set(0) };
         let time = cx.now().since(began).as_u32().max(SHORTEST_POLL);
         if is_prompt {
@@ -58,8 +59,12 @@ impl Scheduler {
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn step(&self, cx: &mut Context<Executor>, index: FutureIndex) {
-        let mut tables = self.tables.borrow_mut();
+    pub fn step(
+        &self,
+        cx: &mut Context<Executor>,
+        mut tables: RefMut<'_, Tables>,
+        index: FutureIndex,
+    ) {
         let was_prompt = self.cells.are_static() && tables.futures.due.is_prompt(index);
         let begun = tables.futures.begin_step(index);
         drop(tables);
@@ -89,10 +94,13 @@ impl Scheduler {
         let waker = self.cells.waker(future, &mut made);
         self.polling.set(Some(Polling { future, waker: waker.data() }));
         self.operations_left.set(OPERATIONS_A_POLL);
-        let polled = self.run_user_code(cx, || match self.memory.of(future).get() {
+        let mut memory = self.memory.of(future);
+        let mut code = || match memory.get() {
             Some(spawned) => spawned.poll(&mut task::Context::from_waker(waker)),
             None => Poll::Ready(()),
-        });
+        };
+        // By reference, since copying what the closure holds would stall the processor.
+        let polled = self.run_user_code(cx, &mut code);
         self.polling.set(None);
         polled.map_or_else(|error| Poll::Ready(Err(error)), |polled| polled.map(Ok))
     }
@@ -143,12 +151,15 @@ impl Scheduler {
     ) -> Result<R, Error> {
         #[cfg(feature = "std")]
         {
-            let lent = std::panic::AssertUnwindSafe(|| {
-                self.context.lend(cx, || match self.surroundings.get() {
-                    Some(surroundings) => run_inside(surroundings, code),
-                    None => code(),
-                })
-            });
+            let lent = std::panic::AssertUnwindSafe(
+                #[inline(always)]
+                || {
+                    self.context.lend(cx, || match self.surroundings.get() {
+                        Some(surroundings) => run_inside(surroundings, code),
+                        None => code(),
+                    })
+                },
+            );
             std::panic::catch_unwind(lent).map_err(|panic| {
                 self.panic.set(Some(panic));
                 Error::Panicked

@@ -112,7 +112,7 @@ pub(super) trait Spawned {
     /// Moves the output to `place`, if that is an `Option` of its type.
     fn take_output(self: Pin<&mut Self>, place: &mut dyn Any);
 
-    /// The output, once it is there and until it is taken.
+    /// The output, if it is there and may be a failure.
     fn output(&self) -> Option<&dyn Any>;
 
     /// The name of the output's type, if that output is an `Err`.
@@ -147,7 +147,8 @@ impl<F: Future<Output: 'static>> Spawned for Stage<F> {
     }
 
     fn output(&self) -> Option<&dyn Any> {
-        if let Self::Done(Some(output)) = self { Some(output) } else { None }
+        let Self::Done(Some(output)) = self else { return None };
+        super::outcome::may_be_failure(output).then_some(output)
     }
 
     #[cfg(feature = "std")]

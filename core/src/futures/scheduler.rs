@@ -175,28 +175,37 @@ impl Scheduler {
         if is_queued { Ok(()) } else { self.run_next(cx) }
     }
 
-    /// Wakes those who wait on a socket, and polls them unless `at_once` is false.
+    /// Wakes those who wait on a socket, and polls the first unless `at_once` is false.
+    #[inline(never)]
     pub fn serve(
         &self,
         cx: &mut Context<Executor>,
         socket: Key,
-        directions: &[Direction],
+        direction: Direction,
         at_once: bool,
     ) {
-        let mut woken = [None; 2];
-        for (future, &direction) in woken.iter_mut().zip(directions) {
-            let Tables { futures, holds, sleeps, sharers, .. } = &mut *self.tables.borrow_mut();
-            let hold = holds.of(socket);
-            *future = futures.wake(hold.waiters[direction as usize].take());
-            if core::mem::take(&mut hold.has_sharers) {
-                sharers.open(sleeps);
-                sharers.wake(futures, usize::MAX);
+        let mut tables = self.tables.borrow_mut();
+        let Tables { futures, holds, sleeps, sharers, .. } = &mut *tables;
+        let hold = holds.of(socket);
+        let waiter = hold.waiters[direction as usize].take();
+        if core::mem::take(&mut hold.has_sharers) {
+            sharers.open(sleeps);
+            sharers.wake(futures, usize::MAX);
+        }
+        let future = match waiter {
+            Some(Waiter { future, nested: None }) if at_once => {
+                futures.due.add_unqueued(future);
+                future
             }
-        }
-        for future in woken.into_iter().flatten().filter(|_| at_once) {
-            self.take_events(cx);
-            self.step(cx, future);
-        }
+            waiter => {
+                let Some(future) = futures.wake(waiter).filter(|_| at_once) else { return };
+                drop(tables);
+                self.take_events(cx);
+                tables = self.tables.borrow_mut();
+                future
+            }
+        };
+        self.step(cx, tables, future);
     }
 
     /// Any future may be waiting for the shutdown, so all are woken.
@@ -222,7 +231,7 @@ impl Scheduler {
                 if is_last {
                     self.tables.borrow_mut().futures.cancel(index);
                 }
-                self.step(cx, index);
+                self.step(cx, self.tables.borrow_mut(), index);
             }
         }
         #[cfg(feature = "std")]

@@ -80,7 +80,10 @@ impl Key {
     #[inline(always)]
     fn if_running<R>(self, read: impl FnOnce(&Entry) -> R) -> Option<R> {
         let is_meant = |entry: &&Entry| self == entry.0 || self == Self::CURRENT;
-        RUNNING.with(|running| running.borrow().as_ref().filter(is_meant).map(read))
+        RUNNING.with(
+            #[inline(always)]
+            |running| running.borrow().as_ref().filter(is_meant).map(read),
+        )
     }
 
     #[inline(never)]

@@ -177,9 +177,9 @@ impl Metrics {
     /// Becomes a copy of `latest`, at less cost for a loop that has no parts.
     #[inline(always)]
     pub fn update(&mut self, latest: &Self) {
-        *self = Self { part_times: self.part_times, ..*latest };
-        if latest.parts > 0 {
-            self.part_times = latest.part_times;
+        match latest.parts {
+            0 => *self = Self { part_times: [Nanos::ZERO; TIMED_PARTS], ..*latest },
+            _ => *self = *latest,
         }
     }
 

@@ -8,6 +8,10 @@ use crate::base::time::Nanos;
 const STRIDE_TIME: Nanos = Nanos::micros(if cfg!(target_os = "none") { 16 } else { 8 });
 /// The default slice lasts as long as this many polls, so tasks lose about 4% of their time to them.
 const POLLS_A_SLICE: u32 = 24;
+/// A client that has just been answered often asks again at once. So the first few slices after I/O
+/// last only for this many polls.
+const POLLS_A_BRIEF_SLICE: u32 = 3;
+const BRIEF_SLICES: u8 = 4;
 /// After a burst that is too long to repay, the stride stays at 1 for this many times as long.
 /// What is forgiven is then at most a sixteenth of the tasks' time, or under 2 points of the ratio.
 const CAUTION_FACTOR: u32 = 16;
@@ -88,6 +92,7 @@ pub(crate) struct Budget {
     max_debt: i64,
     slice: Nanos,
     slice_adapts: bool,
+    brief_slices_left: u8,
     pub pace: Pace,
     max_stride: u8,
     /// How many more tasks may begin before the next clock reading.
@@ -104,6 +109,7 @@ impl Budget {
             max_debt: i64::try_from(settings.max_debt.0).unwrap_or(i64::MAX),
             slice: settings.slice,
             slice_adapts: settings.slice_adapts,
+            brief_slices_left: 0,
             pace: Pace::NEW,
             max_stride: settings.max_stride,
             left_in_stride: 0,
@@ -152,7 +158,9 @@ impl Budget {
     #[inline]
     fn slice(&self, poll_time: Nanos) -> Nanos {
         if self.slice_adapts && poll_time != Nanos::ZERO {
-            self.slice.min(Nanos(u64::from(poll_time.as_u32()) * u64::from(POLLS_A_SLICE)))
+            let polls =
+                if self.brief_slices_left > 0 { POLLS_A_BRIEF_SLICE } else { POLLS_A_SLICE };
+            self.slice.min(Nanos(u64::from(poll_time.as_u32()) * u64::from(polls)))
         } else {
             self.slice
         }
@@ -161,6 +169,8 @@ impl Budget {
     /// Ends a task phase. An overrun becomes debt, and unused time is not saved up.
     #[inline]
     pub fn spend(&mut self, task_time: Nanos, io_was_ready: bool) {
+        self.brief_slices_left =
+            if io_was_ready { BRIEF_SLICES } else { self.brief_slices_left.saturating_sub(1) };
         let charged = if io_was_ready { task_time.0 as i64 } else { 0 };
         self.balance = (self.balance - charged).min(0).max(-self.max_debt);
     }

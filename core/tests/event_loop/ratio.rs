@@ -302,9 +302,9 @@ fn the_ratio_holds_for_128_mixes_of_cheap_and_slow_tasks() {
             let mut f = Fixture::at_ratio(70);
             f.saturate_io(us(20));
             f.submit(mixed(Rc::default(), [cheap, slow], [Duration::from_nanos(100), us(cost)]));
-            // Three seconds, or as long as half a million tasks take.
+            // Three seconds, or as long as a million tasks take.
             let round = us(cheap / 10 + slow * cost) * 100 / 30;
-            let share = io_share(&mut f, (round * (500_000 / cheap as u32)).min(ms(3_000)));
+            let share = io_share(&mut f, (round * (1_000_000 / cheap as u32)).min(ms(3_000)));
             assert!(
                 (share - 70.0).abs() <= 5.0,
                 "{cheap} cheap, then {slow} of {cost} µs: {share:.1}"

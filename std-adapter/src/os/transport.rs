@@ -131,6 +131,22 @@ impl Sockets for Os {
         Err(Error::Unsupported)
     }
 
+    #[cfg(target_os = "linux")]
+    fn can_splice(&mut self) -> bool {
+        self.mirror.open().is_ok()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn splice(
+        &mut self,
+        from: Key,
+        to: Key,
+        unsent: &mut [u8],
+    ) -> Option<(usize, Result<usize, Error>)> {
+        let socket = |key| self.entry(key).ok().filter(|it| it.1.is_tcp() || it.1 == Kind::Unix);
+        self.mirror.relay(socket(from)?.0, socket(to)?.0, unsent)
+    }
+
     fn exit_status(&mut self, _key: Key) -> Option<std::process::ExitStatus> {
         #[cfg(posix)]
         return self.status_of(_key);

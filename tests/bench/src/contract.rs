@@ -29,8 +29,6 @@ pub enum Role {
     /// Echoes TCP for up to `size` connections. A peer with a collected heap answers `heap` with
     /// the bytes in use after a collection.
     Echo,
-    /// Answers `GET /` for up to `size` connections. It is asked nothing.
-    Http,
     /// Serves the examples' axum router for up to `size` connections.
     Axum,
     /// Echoes over TLS for up to `size` connections, with the shared [certificate](crate::certificate).
@@ -41,6 +39,12 @@ pub enum Role {
     Busy,
     /// As `Busy`, but it serves the axum router, and the tasks are futures.
     BusyAxum,
+    /// As `Busy`, but with futures, and each request spawns one and awaits it.
+    Hop,
+    /// As `Busy`, but one more task is a part of its own. `tasks` also gives the count of that one.
+    Parts,
+    /// Relays what each odd connection sends to the next one.
+    Relay,
     /// As `Busy`, but each read costs its set time and the loop follows the set I/O ratio.
     Share,
     /// `run N`: `size` tasks each post a successor until N have run. Answers the time taken.
@@ -126,7 +130,7 @@ pub fn announce(address: std::net::SocketAddr) -> Result<()> {
                 ("tasks", []) => {}
                 _ => bail!("unknown question: {verb}"),
             }
-            Ok(vec![TASKS_RUN.get(), start.elapsed().as_nanos() as u64])
+            Ok(vec![TASKS_RUN.get(), start.elapsed().as_nanos() as u64, LONE_TASKS_RUN.get()])
         })
     })
 }
@@ -150,6 +154,7 @@ impl Counter {
 }
 
 static TASKS_RUN: Counter = Counter::new();
+static LONE_TASKS_RUN: Counter = Counter::new();
 
 /// The body of a submitted task, whose payload is 1.
 pub fn count_task(payload: u64) {
@@ -183,9 +188,10 @@ pub mod busy {
 
     /// A busy task as a future. On tokio that is cheaper than `yield_now`, whose deferred wake-up
     /// would also take the LIFO slot.
-    pub fn future() -> impl Future<Output = ()> + Send {
-        std::future::poll_fn(|cx| {
+    pub fn future(is_lone: bool) -> impl Future<Output = ()> + Send {
+        std::future::poll_fn(move |cx| {
             task();
+            LONE_TASKS_RUN.set(LONE_TASKS_RUN.get() + u64::from(is_lone));
             cx.waker().wake_by_ref();
             std::task::Poll::Pending
         })

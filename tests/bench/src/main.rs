@@ -1,13 +1,12 @@
-//! Measures ioratio beside tokio, glommio, calloop, mio, libuv, Netty and the bare limit, on Linux.
+//! Measures ioratio beside tokio, glommio, calloop, libuv, Netty and the bare limit, on Linux.
 //!
 //! ```text
 //! cargo run --release --manifest-path tests/bench/Cargo.toml
-//! cargo run --release --manifest-path tests/bench/Cargo.toml -- --quick --works echo --peers raw,mio
+//! cargo run --release --manifest-path tests/bench/Cargo.toml -- --quick --works echo --peers raw,tokio
 //! ```
 //!
 //! Markdown tables go to standard output, and `--charts FOLDER` draws two SVG charts. libuv needs
-//! Debian's `libuv1-dev`, Netty `libnetty-java` and a JDK, TLS `openssl`, glommio io_uring, and
-//! counting system calls `linux-perf` with the right to read tracepoints.
+//! Debian's `libuv1-dev`, Netty `libnetty-java` and a JDK, TLS `openssl`, and glommio io_uring.
 //! The output names whatever was left out for want of them.
 //!
 //! # Method
@@ -25,12 +24,13 @@
 //! | `busy` | 128 tasks spin for a set time and resubmit themselves. One client sends 64 bytes each millisecond, or on its last answer if that is later, so a slow server gets fewer requests. p99 is taken in each round, and is the slowest request in a round of under 100. Task throughput is counted without the client and then with it. |
 //! | `crowd` | The same tasks, and 1, 16 or 64 clients that each send their next request as soon as they have an answer. The time left to the tasks is their rate × their cost. A peer leaves them as much as ioratio if it is no more than 5 points below. |
 //! | `busy-axum` | As `crowd`, for the router of `axum_server` on hyper's HTTP/1 server, with 64 clients and futures of 100 µs a poll. |
+//! | `hop` | As `busy`, with futures of 100 µs. The connection's future spawns another for each request, and awaits it. |
+//! | `parts` | The share of one busy future beside 128, each of 100 µs. They are in two parts, or two queues, where the peer has those. |
 //! | `share` | The same tasks, while the client writes to one of 16 connections every 25 µs. Each read costs 40 µs, which keeps sockets always ready. The I/O share is the time left after tasks run × their cost. `raw` keeps exact accounts, and so shows the error of the method: the clock readings of a task count as I/O. |
-//! | `echo`, `http`, `axum` | User and system time of the server's threads (less the JVM's compilers), divided by requests. 10,000 requests a second go to the connections in turn, one at a time, so each pays for a wake-up. `http` and the peers named after an example are the example programs, with their default timeouts. |
+//! | `echo`, `axum` | User and system time of the server's threads (less the JVM's compilers), divided by requests. 10,000 requests a second go to the connections in turn, one at a time, so each pays for a wake-up. |
 //! | `tls` | `echo`, `bulk` and the bytes of `idle`, over one rustls configuration. Then full handshakes, 16 at a time, each followed by one request. |
-//! | `syscalls` | Counted by `perf`, which unlike `strace` leaves the timing alone: paced requests on one connection, then 10,000 connections that each have a request waiting. |
-//! | `bulk` | Server CPU for one stream with 256 KiB in flight. |
-//! | `idle` | One server with 1,000 connections and one with 10,000, each answered once. Bytes are the difference in resident anonymous memory (for Netty, in heap after a collection), without the kernel's. Then one connection of each is active, to show what the idle ones add to a turn. |
+//! | `bulk`, `relay` | Server CPU for one stream with 256 KiB in flight, echoed or passed on to a second connection. |
+//! | `idle` | One server with 400 connections and one with 4,000, each answered once. Bytes are the difference in resident anonymous memory (for Netty, in heap after a collection), without the kernel's. Then one connection of each is active, to show what the idle ones add to a turn. |
 //! | `local` | A fixed number of queued tasks, each of which posts its successor. |
 //! | `futures` | The same futures on each runtime. One spawns 128 that are ready at once, and awaits their handles. Then 128 pass one wake round a ring, and then each wakes itself. A wake includes the poll that follows. |
 //! | `submit` | A thread on the other core submits as fast as it can, until the last task has run. |
@@ -58,7 +58,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use contract::Job;
 use driver::trial::{Plan, interleave};
-use driver::works::{WORKS, Work};
+use driver::works::{MOST_CONNECTIONS, WORKS, Work};
 use driver::{charts, report};
 use peers::{Availability, PEERS, Peer};
 
@@ -148,8 +148,12 @@ fn print_heading(plan: Plan) -> Result<()> {
 
 fn benchmark(options: &Options) -> Result<()> {
     ensure!(!cfg!(debug_assertions), "a debug build measures nothing useful: add --release");
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    // Each child inherits both limits, so a peer that goes wrong fails and leaves the machine up.
+    for (resource, limit) in
+        [(Resource::Nofile, MOST_CONNECTIONS as u64 + 1000), (Resource::Data, 2 << 30)]
+    {
+        setrlimit(resource, Rlimit { current: Some(limit), ..getrlimit(resource) })?;
+    }
     let mut plan = Plan::new(options.quick)?;
     plan.rounds = options.rounds.map_or(plan.rounds, NonZeroUsize::get);
     print_heading(plan)?;

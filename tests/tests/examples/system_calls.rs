@@ -101,3 +101,17 @@ fn with_the_pool_empty_pipelined_replies_still_share_system_calls() {
     });
     assert!(calls.len() < clients.len() * REQUESTS / 4, "{} calls", calls.len());
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn a_proxy_relays_bulk_inside_the_kernel_with_two_descriptors_for_all_its_clients() {
+    let echo = Server::start("echo", &[]);
+    let mut proxy = Server::start("proxy", &["--to", &echo.listening_on]);
+    let calls = trace(&mut proxy, |proxy| {
+        for seed in 0..3 {
+            support::net::assert_echoes_stream(&connect(proxy.address()), 20 << 20, seed);
+        }
+    });
+    let count = |name| calls.iter().filter(|it| it.starts_with(name)).count();
+    assert!(count("splice(") > 100 && count("pipe2(") == 1);
+}

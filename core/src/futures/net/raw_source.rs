@@ -92,7 +92,7 @@ impl Scheduler {
         for direction in
             [Direction::Read, Direction::Write].into_iter().filter(|&it| found[it as usize])
         {
-            self.serve(cx, key, &[direction], at_once);
+            self.serve(cx, key, direction, at_once);
         }
         Ok(())
     }
@@ -111,7 +111,8 @@ impl Scheduler {
             );
             *role = Role::Lost(error);
             drop(tables);
-            self.serve(cx, key, &[Direction::Read, Direction::Write], false);
+            self.serve(cx, key, Direction::Read, false);
+            self.serve(cx, key, Direction::Write, false);
         }
     }
 }

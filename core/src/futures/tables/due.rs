@@ -102,6 +102,14 @@ impl Due {
         self.queues[queue as usize].push(index.0);
     }
 
+    /// For a future that is about to be polled out of turn, and so needs no place.
+    #[inline(always)]
+    pub fn add_unqueued(&mut self, index: FutureIndex) {
+        self.remove(index);
+        self.urgency[index.0 as usize] = Urgency::Prompt { hops_left: HOPS - 1 };
+        self.counts[Queue::Prompt as usize] += 1;
+    }
+
     #[inline]
     pub fn remove(&mut self, index: FutureIndex) -> Urgency {
         let urgency = core::mem::take(&mut self.urgency[index.0 as usize]);

@@ -279,7 +279,7 @@ impl Futures {
 /// # Waking
 impl Futures {
     /// Returns false if the future is gone.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn make_due(&mut self, index: FutureIndex) -> bool {
         let is_there = self.slot(index).phase != Phase::Vacant;
         if is_there {

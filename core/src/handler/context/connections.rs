@@ -76,6 +76,23 @@ impl<H: Handler> Context<'_, H> {
         self.core.write_some(id, bytes, &mut self.memory)
     }
 
+    /// [`write_some`](Self::write_some) for a relay: call it from the [`Handler::on_read`] of `from`
+    /// with all of its `bytes`, and return the result.
+    ///
+    /// While much flows between two plain sockets on Linux, the kernel moves it, through `splice`.
+    /// The handler is then offered only the first byte of each piece, so it must not look at what it
+    /// relays, or count it. Backpressure, the end of input and timeouts work as for any write.
+    ///
+    /// ```
+    /// # use ioratio_core::{Context, Error, Handler, Id};
+    /// # fn on_read<H: Handler>(cx: &mut Context<H>, id: Id, other: &mut Id, bytes: &[u8]) -> Result<usize, Error> {
+    /// cx.relay(id, *other, bytes)
+    /// # }
+    /// ```
+    pub fn relay(&mut self, from: Id, to: Id, bytes: &[u8]) -> Result<usize, Error> {
+        self.core.relay(from, to, bytes, &mut self.memory)
+    }
+
     /// Sends a datagram now, or not at all with [`Error::Full`]. On Linux, an answer to the loop's
     /// latest datagram leaves from the address that was asked.
     pub fn send_to(&mut self, id: Id, bytes: &[u8], receiver: SocketAddr) -> Result<(), Error> {

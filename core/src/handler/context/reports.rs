@@ -22,7 +22,7 @@ impl<H: Handler> Context<'_, H> {
     }
 
     /// The same for a line that says more than a [`Failure`] can.
-    #[cfg(feature = "std")]
+    #[cfg(all(feature = "std", feature = "futures"))]
     pub(crate) fn report_line(&mut self, line: core::fmt::Arguments<'_>) {
         if let Some(skipped) = self.admit_report() {
             self.write_line(line, skipped);

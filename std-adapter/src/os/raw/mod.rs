@@ -9,6 +9,8 @@ mod writes;
 pub(super) use self::datagrams::{ask_for_local_addresses, receive_from, send_from};
 #[cfg(target_vendor = "apple")]
 pub(super) use self::writes::forbid_sigpipe;
+#[cfg(target_os = "linux")]
+pub(super) use self::writes::splice_to;
 #[cfg(posix)]
 pub(super) use self::writes::{send_file, write_pipe};
 use polling::{Event, PollMode, Poller};

@@ -1,4 +1,4 @@
-//! Writes that have no flag against SIGPIPE: to a pipe, and from a file.
+//! Writes that have no flag against SIGPIPE: to a pipe, and from a file or a pipe.
 
 use rustix::io::Result;
 use socket2::Socket;
@@ -6,6 +6,17 @@ use std::fs::File;
 
 pub(in crate::os) fn write_pipe(pipe: &Socket, bytes: &[u8]) -> Result<usize> {
     without_sigpipe(|| rustix::io::write(pipe, bytes))
+}
+
+#[cfg(target_os = "linux")]
+pub(in crate::os) fn splice_to(
+    pipe: &std::io::PipeReader,
+    socket: &Socket,
+    len: usize,
+) -> Result<usize> {
+    use rustix::pipe::{SpliceFlags, splice};
+
+    without_sigpipe(|| splice(pipe, None, socket, None, len, SpliceFlags::NONBLOCK))
 }
 
 /// Has the kernel send up to `len` bytes of a file. Zero is the file's end.

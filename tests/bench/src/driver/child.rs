@@ -103,21 +103,6 @@ impl Child {
         let kib = totals.split_whitespace().skip_while(|&word| word != "Anonymous:").nth(1);
         Ok(kib.context("no anonymous memory is listed")?.parse::<f64>()? * 1024.0)
     }
-
-    /// Counts the system calls of all its threads while `work` runs.
-    pub fn system_calls(&self, cores: CpuSet, work: impl FnOnce() -> Result<()>) -> Result<f64> {
-        let mut command = perf_stat();
-        command.args(["--log-fd", "1", "-p", &self.process.id().to_string(), "--", "cat"]);
-        // perf counts for as long as its `cat` lives, and has begun once that echoes.
-        let mut perf = Self::start(command, cores)?;
-        perf.ask("0")?;
-        work()?;
-        std::thread::sleep(Duration::from_millis(2));
-        drop(perf.process.stdin.take());
-        let line = perf.line()?;
-        let count = line.split(',').next().and_then(|count| count.parse().ok());
-        count.with_context(|| format!("perf said: {line}"))
-    }
 }
 
 impl Drop for Child {
@@ -125,14 +110,4 @@ impl Drop for Child {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
-}
-
-fn perf_stat() -> Command {
-    let mut command = Command::new("perf");
-    command.args(["stat", "-x,", "-e", "raw_syscalls:sys_enter"]);
-    command
-}
-
-pub fn can_count_system_calls() -> bool {
-    perf_stat().arg("true").output().is_ok_and(|output| output.status.success())
 }

@@ -60,6 +60,15 @@ impl Clients {
         Ok(clients)
     }
 
+    /// Connects, and sends nothing.
+    pub fn open(address: SocketAddr, protocol: Protocol, count: usize) -> Result<Self> {
+        let streams = (0..count).map(|_| Stream::connect(address, protocol == Protocol::TlsEcho));
+        let streams = streams.collect::<Result<_>>()?;
+        // A relay must know both before the first byte.
+        std::thread::sleep(Duration::from_millis(50));
+        Ok(Self { address, protocol, streams, cursor: 0 })
+    }
+
     /// Adds connections and has each answered once, in groups that no backlog overflows with.
     pub fn grow_to(&mut self, count: usize) -> Result<()> {
         while self.streams.len() < count {
@@ -89,8 +98,6 @@ impl Clients {
                 return Ok(());
             }
             ensure!(start.elapsed() < PATIENCE, "the server does not answer");
-            // A peer that uses both cores needs this one too.
-            std::thread::yield_now();
         }
     }
 
@@ -146,14 +153,6 @@ impl Clients {
         Ok(times)
     }
 
-    pub fn send_on_all(&self) -> Result<()> {
-        self.streams.iter().try_for_each(|stream| self.send(stream))
-    }
-
-    pub fn receive_on_all(&self) -> Result<()> {
-        self.streams.iter().try_for_each(|stream| self.receive(stream))
-    }
-
     /// Writes a byte to each connection in turn without waiting for answers, and discards those.
     pub fn flood(&self, interval: Duration, window: Duration) -> Result<()> {
         let (start, mut discarded) = (Instant::now(), [0; 16 * 1024]);
@@ -166,7 +165,7 @@ impl Clients {
         Ok(())
     }
 
-    /// Streams through the first connection with 256 KiB in flight. Returns the bytes echoed.
+    /// Streams into the first connection and out of the last, with 256 KiB in flight. Returns the bytes echoed.
     pub fn bulk(&self, window: Duration) -> Result<usize> {
         let (start, stream) = (Instant::now(), &self.streams[0]);
         let (mut chunk, mut sent, mut echoed) = (vec![0; 64 * 1024], 0, 0);
@@ -178,7 +177,7 @@ impl Clients {
             if sending && sent - echoed <= 3 * chunk.len() {
                 sent += stream.write_some(&chunk)?;
             }
-            echoed += stream.read_some(&mut chunk)?;
+            echoed += self.streams[self.streams.len() - 1].read_some(&mut chunk)?;
             ensure!(echoed <= sent, "the server echoed more than it was sent");
             ensure!(start.elapsed() < window + PATIENCE, "the server lost bytes");
         }

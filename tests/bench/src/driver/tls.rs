@@ -19,7 +19,7 @@ static IDLE_BYTES: Table = table("Process memory for an idle TLS connection, byt
 
 pub fn measure(trial: &mut Trial) -> Result<()> {
     request_cpus(trial, Protocol::TlsEcho, &REQUEST, &[1, 64])?;
-    bulk_cpu(trial, Protocol::TlsEcho, &BULK)?;
+    bulk_cpu(trial, Protocol::TlsEcho, &BULK, 1)?;
     handshakes(trial)?;
     idle_bytes(trial)
 }

@@ -75,8 +75,7 @@ pub struct Trial {
 
 impl Trial {
     pub fn start(&self, size: usize) -> Result<Child> {
-        let both = [self.plan.server_core, self.plan.client_core];
-        let cores = cores(if self.peer.both_cores { &both } else { &both[..1] });
+        let cores = cores(&[self.plan.server_core]);
         Child::start((self.peer.command)(self.peer, Job { role: self.role, size })?, cores)
     }
 
@@ -103,7 +102,7 @@ impl Trial {
 
     fn run(mut self, measure: fn(&mut Self) -> Result<()>) -> Result<Vec<Sample>> {
         self.resume.recv()?;
-        // Every trial can hold 10,000 sockets at once, more than one table may have in all.
+        // Each trial gets a table of descriptors, and so the limit on them, to itself.
         // SAFETY: no descriptor passes between this thread and any other.
         unsafe { unshare_unsafe(UnshareFlags::FILES)? };
         sched_setaffinity(None, &cores(&[self.plan.client_core]))?;

@@ -4,9 +4,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use rustix::process::Signal;
 
-use super::child::{Child, can_count_system_calls};
+use super::child::Child;
 use super::client::{Clients, Protocol};
 use super::report::Against::{Best, Named};
 use super::report::{Against, Table, quantile};
@@ -31,23 +30,18 @@ const fn work(name: &'static str, role: Role, measure: fn(&mut Trial) -> Result<
 pub const WORKS: &[Work] = &[
     work("busy", Role::Busy, busy),
     work("crowd", Role::Busy, crowd::echo),
+    work("hop", Role::Hop, hop),
+    work("parts", Role::Parts, parts),
     work("share", Role::Share, share),
     work("echo", Role::Echo, echo),
-    work("http", Role::Http, http),
     work("axum", Role::Axum, axum),
     work("busy-axum", Role::BusyAxum, crowd::axum),
     Work {
         obstacle: || certificate::files().is_err().then_some("it needs openssl"),
         ..work("tls", Role::Tls, tls::measure)
     },
-    Work {
-        obstacle: || {
-            (!can_count_system_calls())
-                .then_some("it needs perf, and the right to read tracepoints")
-        },
-        ..work("syscalls", Role::Echo, system_calls)
-    },
     work("bulk", Role::Echo, bulk),
+    work("relay", Role::Relay, relay),
     work("idle", Role::Echo, idle),
     work("local", Role::Local, local),
     work("futures", Role::Futures, futures),
@@ -59,6 +53,8 @@ pub const WORKS: &[Work] = &[
 pub const TASK_MICROS: [u32; 4] = [1, 10, 100, 1000];
 pub const SHARE_TASK_MICROS: [u32; 2] = [10, 100];
 pub const RATIOS: [u32; 5] = [10, 30, 50, 70, 90];
+/// For each peer. All the peers of a work hold theirs at once, in the kernel's memory.
+pub const MOST_CONNECTIONS: usize = 4000;
 /// 10,000 requests a second, which every peer sustains at one connection.
 const INTERVAL: Duration = Duration::from_micros(100);
 
@@ -81,13 +77,12 @@ pub static SHARES: [Table; 2] = [
     table("Measured I/O share with tasks of 10 µs, %, by set ratio", &[]),
     table("Measured I/O share with tasks of 100 µs, %, by set ratio", &[]),
 ];
-static ECHO: Table = table(
-    "Server CPU an echo request, µs, by connections",
-    &[Named(LIMIT), Best, Named("ioratio-echo")],
-);
+static ECHO: Table = table("Server CPU an echo request, µs, by connections", LIMIT_AND_BEST);
 static AXUM: Table = table("Server CPU a request to axum, µs, by connections", &[Named("tokio")]);
-static HTTP: Table = table("Server CPU an HTTP request, µs, by connections", &[Named(LIMIT)]);
-static CALLS: Table = table("System calls a request, by busy connections", &[Named(LIMIT)]);
+static HOP: Table =
+    table("Median request time with one hop beside 128 busy futures of 100 µs", BUSY_RIVALS);
+static PARTS: Table = table("Time for a part with one busy future, beside a part with 128", &[]);
+static RELAY: Table = table("Server CPU in a relay", &[Best]);
 static BULK: Table = table("Server CPU in bulk echo", LIMIT_AND_BEST);
 static IDLE_BYTES: Table = table("Process memory for an idle connection", &[Best]);
 static IDLE_CPU: Table =
@@ -171,6 +166,32 @@ fn busy(trial: &mut Trial) -> Result<()> {
     Ok(())
 }
 
+fn hop(trial: &mut Trial) -> Result<()> {
+    let (mut server, mut client) = serve(trial, Protocol::Echo, 1, 1)?;
+    server.ask("set 100000 0 50")?;
+    for _ in 0..trial.plan.rounds {
+        wait_for_a_task(&mut server)?;
+        trial.take_turns(&[&server])?;
+        let times = client.paced(1, Duration::from_millis(1), trial.plan.window)?;
+        trial.record(&HOP, "µs", quantile(&times, 0.5));
+    }
+    Ok(())
+}
+
+fn parts(trial: &mut Trial) -> Result<()> {
+    let mut server = trial.start(1)?;
+    server.address()?;
+    server.ask("set 100000 0 50")?;
+    for _ in 0..trial.plan.rounds {
+        trial.take_turns(&[&server])?;
+        let before = server.ask("tasks")?;
+        sleep(trial.plan.window);
+        let after = server.ask("tasks")?;
+        trial.record(&PARTS, "%", 100.0 * (after[2] - before[2]) / (after[0] - before[0]));
+    }
+    Ok(())
+}
+
 fn share(trial: &mut Trial) -> Result<()> {
     // A read outlasts the gap between writes, so the server never runs out of ready sockets.
     // With no gap, segments would pile up and make each turn longer than the last.
@@ -228,47 +249,29 @@ pub fn request_cpus(
 }
 
 fn echo(trial: &mut Trial) -> Result<()> {
-    request_cpus(trial, Protocol::Echo, &ECHO, &[1, 64, 1000, 10_000])
-}
-
-fn http(trial: &mut Trial) -> Result<()> {
-    request_cpus(trial, Protocol::Http, &HTTP, &[64])
+    request_cpus(trial, Protocol::Echo, &ECHO, &[1, 64, 400, MOST_CONNECTIONS])
 }
 
 fn axum(trial: &mut Trial) -> Result<()> {
     request_cpus(trial, Protocol::Http, &AXUM, &[1, 64])
 }
 
-/// Counts hardly vary, so there is one round.
-fn system_calls(trial: &mut Trial) -> Result<()> {
-    const MANY: usize = 10_000;
-    let (server, mut clients) = serve(trial, Protocol::Echo, MANY, 1)?;
-    let (window, core, mut requests) = (trial.plan.window, cores(&[trial.plan.client_core]), 0);
-    let calls = server.system_calls(core, || {
-        requests = clients.paced(1, 2 * INTERVAL, 2 * window)?.len();
-        Ok(())
-    })?;
-    trial.record(&CALLS, 1, calls / requests as f64);
-
-    clients.grow_to(MANY)?;
-    // One client cannot keep a server busy, so all the requests arrive while it is stopped.
-    server.signal(Signal::STOP)?;
-    clients.send_on_all()?;
-    let calls = server.system_calls(core, || {
-        server.signal(Signal::CONT)?;
-        clients.receive_on_all()
-    })?;
-    trial.record(&CALLS, MANY, calls / MANY as f64);
-    Ok(())
-}
-
 fn bulk(trial: &mut Trial) -> Result<()> {
-    bulk_cpu(trial, Protocol::Echo, &BULK)
+    bulk_cpu(trial, Protocol::Echo, &BULK, 1)
 }
 
-pub fn bulk_cpu(trial: &mut Trial, protocol: Protocol, table: &'static Table) -> Result<()> {
-    let mut server = trial.start(1)?;
-    let client = Clients::connect(server.address()?, protocol, 1)?;
+fn relay(trial: &mut Trial) -> Result<()> {
+    bulk_cpu(trial, Protocol::Echo, &RELAY, 2)
+}
+
+pub fn bulk_cpu(
+    trial: &mut Trial,
+    protocol: Protocol,
+    table: &'static Table,
+    connections: usize,
+) -> Result<()> {
+    let mut server = trial.start(connections)?;
+    let client = Clients::open(server.address()?, protocol, connections)?;
     client.bulk(trial.warm_up())?;
     for _ in 0..trial.plan.rounds {
         trial.take_turns(&[&server])?;
@@ -281,7 +284,7 @@ pub fn bulk_cpu(trial: &mut Trial, protocol: Protocol, table: &'static Table) ->
 
 /// Two servers, each sized for its connections, so that a table allocated in advance counts too.
 fn idle(trial: &mut Trial) -> Result<()> {
-    let (counts, mut servers, mut bytes) = ([1000, 10_000], Vec::new(), Vec::new());
+    let (counts, mut servers, mut bytes) = ([400, MOST_CONNECTIONS], Vec::new(), Vec::new());
     for count in counts {
         let (mut server, mut clients) = serve(trial, Protocol::Echo, count, 1)?;
         clients.grow_to(count)?;

@@ -49,7 +49,10 @@ async fn accept(role: Role) -> Result<(), Box<dyn std::error::Error>> {
     let (io, tasks) =
         (queue(Side::Io, Latency::Matters(LATENCY)), queue(Side::Tasks, Latency::NotImportant));
     for _ in 0..BUSY_TASKS {
-        spawn_local_into(busy::future(), tasks)?.detach();
+        spawn_local_into(busy::future(false), tasks)?.detach();
+    }
+    if role == Role::Parts {
+        spawn_local_into(busy::future(true), queue(Side::Tasks, Latency::NotImportant))?.detach();
     }
     spawn_local_into(nudge(), io)?.detach();
     // SAFETY: the descriptor is a listener's, and nothing else owns it.
@@ -80,6 +83,8 @@ async fn echo(mut stream: TcpStream, role: Role) -> std::io::Result<()> {
     while let count @ 1.. = stream.read(&mut buffer).await? {
         if role == Role::Share {
             busy::read();
+        } else if role == Role::Hop {
+            glommio::spawn_local(async {}).await;
         }
         stream.write_all(&buffer[..count]).await?;
     }

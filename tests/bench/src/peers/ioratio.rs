@@ -2,22 +2,21 @@
 //! the metrics are on.
 
 use std::hint::black_box;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, ensure};
-use ioratio_std::futures::{Executor, spawn};
+use anyhow::{Context as _, Result};
+use ioratio_std::futures::{Executor, Stream, spawn};
 use ioratio_std::tls::Tls;
 use ioratio_std::{
     Accepted, Builder, Capacity, Context, Error, EventLoop, Handler, Id, IoRatio, Options, TimerId,
 };
 
 use super::futures::{Operation, Spawner, router, serve_axum};
-use super::{Availability, Peer};
 use crate::certificate;
 use crate::contract::*;
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+#[path = "../../../../examples/handlers/async_echo.rs"]
+mod async_echo;
 
 pub fn play(job: Job) -> Result<()> {
     play_with(Builder::new(), job)
@@ -27,42 +26,9 @@ pub fn play_portable(job: Job) -> Result<()> {
     play_with(Builder::new().portable(true), job)
 }
 
-/// An acceptor and two workers.
-pub fn play_group(job: Job) -> Result<()> {
-    let builder = Builder::new().capacity(Capacity::new().connections(job.size.div_ceil(2)));
-    let mut group = builder.build_group(2, |_| Server::<false>)?;
-    let listener = group.listen_with(([127, 0, 0, 1], 0), &Options::new().backlog(4096))?;
-    announce(group.local_address(listener)?)?;
-    group.run()?;
-    Ok(())
-}
-
-pub fn build_examples() -> Result<Availability> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(
-        "build --quiet --release --target-dir target -p ioratio-examples --all-features".split(' '),
-    );
-    cargo.args(
-        ["async_echo", "axum_server", "echo", "http"].map(|name| format!("--example={name}")),
-    );
-    ensure!(cargo.current_dir(ROOT).status()?.success(), "the examples do not build");
-    Ok(Availability::Ready)
-}
-
-pub fn example(name: &str, job: Job) -> Command {
-    let mut command = Command::new(format!("{ROOT}/target/release/examples/{name}"));
-    command.args(["--listen", "127.0.0.1:0", "--max-connections", &job.size.to_string()]);
-    command
-}
-
-/// The `http` example is its own program.
-pub fn command(peer: &Peer, job: Job, http_flags: &[&str]) -> Result<Command> {
-    if job.role != Role::Http {
-        return super::linked(peer, job);
-    }
-    let mut command = example("http", job);
-    command.args(http_flags);
-    Ok(command)
+pub fn play_async(job: Job) -> Result<()> {
+    let builder = Builder::new().capacity(Capacity::new().connections(job.size));
+    serve(builder.build(Executor::new().serve(async_echo::echo))?, Options::new())
 }
 
 fn play_with(builder: Builder, job: Job) -> Result<()> {
@@ -85,7 +51,12 @@ fn play_with(builder: Builder, job: Job) -> Result<()> {
         Role::Submit => submit(sized(Capacity::inbox).build(Sink)?),
         Role::Timers => timers(sized(|it, size| it.timers(size + 1)).build(Alarm(None))?, job.size),
         Role::Lateness => lateness(builder.build(Alarm(None))?),
-        Role::Http => unreachable!("the example plays it"),
+        Role::Hop => serve(builder.build(busy_futures(BUSY_TASKS).serve(hop))?, Options::new()),
+        Role::Parts => {
+            let lone = Executor::new().start_with(|_| busy::future(true));
+            serve(builder.build((busy_futures(BUSY_TASKS), lone))?, Options::new())
+        }
+        Role::Relay => serve(builder.build(Relay(None))?, Options::new()),
     }
 }
 
@@ -135,9 +106,45 @@ fn serve_busy<const SHARE: bool>(mut event_loop: EventLoop<Server<SHARE>>) -> Re
 
 fn axum(builder: Builder, tasks: usize) -> Result<()> {
     let router = router();
-    let executor = Executor::new().serve(move |stream| serve_axum(router.clone(), stream));
-    let executor = (0..tasks).fold(executor, |it, _| it.start_with(|_| busy::future()));
+    let executor = busy_futures(tasks).serve(move |stream| serve_axum(router.clone(), stream));
     serve(builder.build(executor)?, Options::new())
+}
+
+fn busy_futures(count: usize) -> Executor {
+    (0..count).fold(Executor::new(), |it, _| it.start_with(|_| busy::future(false)))
+}
+
+async fn hop(mut stream: Stream) -> Result<(), Error> {
+    let mut buffer = [0; 1024];
+    while let count @ 1.. = stream.read(&mut buffer).await? {
+        spawn(async {})?.await?;
+        stream.write_all(&buffer[..count]).await?;
+    }
+    Ok(())
+}
+
+/// It knows the latest connection.
+struct Relay(Option<Id>);
+
+impl Handler for Relay {
+    type State = ();
+    type Task = ();
+    type Timer = ();
+
+    fn on_accept(&mut self, _: &mut Context<Self>, client: Accepted) -> Result<(), Error> {
+        self.0 = Some(client.id());
+        Ok(())
+    }
+
+    fn on_read(
+        &mut self,
+        cx: &mut Context<Self>,
+        id: Id,
+        _: &mut (),
+        bytes: &[u8],
+    ) -> Result<usize, Error> {
+        cx.relay(id, self.0.unwrap_or(id), bytes)
+    }
 }
 
 impl Spawner for Executor {

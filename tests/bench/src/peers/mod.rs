@@ -5,7 +5,6 @@ mod foreign;
 pub mod futures;
 mod glommio;
 mod ioratio;
-mod mio;
 mod raw;
 pub mod stream;
 mod tokio;
@@ -21,22 +20,23 @@ use crate::contract::{Job, Role};
 pub const LIMIT: &str = "raw";
 
 pub const PEERS: &[Peer] = &[
-    Peer::new(LIMIT, &[Echo, Http, Busy, Share, Local, Submit, Timers, Lateness], raw::play),
+    Peer::new(LIMIT, &[Echo, Busy, Share, Local, Submit, Timers, Lateness], raw::play),
     Peer::new(
         "tokio",
-        &[Echo, Axum, Tls, Busy, BusyAxum, Local, Futures, Submit, Timers, Lateness],
+        &[
+            Echo, Axum, Tls, Relay, Busy, BusyAxum, Hop, Parts, Local, Futures, Submit, Timers,
+            Lateness,
+        ],
         tokio::play,
     ),
-    Peer::new("tokio-eager", &[Busy, BusyAxum], tokio::play_eager),
-    Peer::new("tokio-lifo", &[Busy, BusyAxum], tokio::play_lifo),
-    Peer::new("tokio-multi", &[Futures], tokio::play_multi),
-    Peer::new("glommio", &[Busy, Share], glommio::play),
+    Peer::new("tokio-eager", &[Busy, BusyAxum, Hop, Parts], tokio::play_eager),
+    Peer::new("tokio-lifo", &[Busy, BusyAxum, Hop, Parts], tokio::play_lifo),
+    Peer::new("glommio", &[Busy, Share, Hop, Parts], glommio::play),
     Peer {
         // Adding a source scans all the others, so a million timers take ten minutes to set up.
         largest_size: 100_000,
         ..Peer::new("calloop", &[Echo, Busy, Local, Submit, Timers, Lateness], calloop::play)
     },
-    Peer::new("mio", &[Echo], mio::play),
     Peer {
         build: foreign::build_libuv,
         command: foreign::libuv,
@@ -48,36 +48,16 @@ pub const PEERS: &[Peer] = &[
         on_jvm: true,
         ..Peer::new("netty", &[Echo, Busy, Share, Local, Submit, Timers, Lateness], not_linked)
     },
-    Peer {
-        build: ioratio::build_examples,
-        command: |peer, job| ioratio::command(peer, job, &[]),
-        ..Peer::new(
-            "ioratio",
-            &[
-                Echo, Http, Axum, Tls, Busy, BusyAxum, Share, Local, Futures, Submit, Timers,
-                Lateness,
-            ],
-            ioratio::play,
-        )
-    },
-    Peer {
-        build: ioratio::build_examples,
-        command: |peer, job| ioratio::command(peer, job, &["--portable"]),
-        ..Peer::new(
-            "ioratio-portable",
-            &[Echo, Http, Busy, Local, Submit, Lateness],
-            ioratio::play_portable,
-        )
-    },
-    Peer {
-        build: ioratio::build_examples,
-        command: |peer, job| ioratio::command(peer, job, &["--workers", "2"]),
-        both_cores: true,
-        ..Peer::new("ioratio-group", &[Echo, Http], ioratio::play_group)
-    },
-    Peer::example("ioratio-echo", &[Echo]),
-    Peer::example("ioratio-async_echo", &[Echo]),
-    Peer::example("ioratio-axum_server", &[Axum]),
+    Peer::new(
+        "ioratio",
+        &[
+            Echo, Axum, Tls, Relay, Busy, BusyAxum, Hop, Parts, Share, Local, Futures, Submit,
+            Timers, Lateness,
+        ],
+        ioratio::play,
+    ),
+    Peer::new("ioratio-async", &[Echo], ioratio::play_async),
+    Peer::new("ioratio-portable", &[Echo], ioratio::play_portable),
 ];
 
 pub enum Availability {
@@ -97,8 +77,6 @@ pub struct Peer {
     pub command: fn(&Peer, Job) -> Result<Command>,
     /// Jobs of a larger size are left out.
     pub largest_size: usize,
-    /// Whether it may use the client's core as well as its own.
-    pub both_cores: bool,
     /// Whether it needs a long warm-up, and is asked for its memory.
     pub on_jvm: bool,
 }
@@ -112,17 +90,7 @@ impl Peer {
             build: || Ok(Availability::Ready),
             command: linked,
             largest_size: usize::MAX,
-            both_cores: false,
             on_jvm: false,
-        }
-    }
-
-    /// The example program whose name follows `ioratio-`.
-    const fn example(name: &'static str, roles: &'static [Role]) -> Self {
-        Self {
-            build: ioratio::build_examples,
-            command: |peer, job| Ok(ioratio::example(&peer.name["ioratio-".len()..], job)),
-            ..Self::new(name, roles, not_linked)
         }
     }
 }

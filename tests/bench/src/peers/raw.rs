@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::hint::{black_box, spin_loop};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -21,8 +21,6 @@ use crate::contract::*;
 
 const NO_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 const LISTENER: u64 = u64::MAX;
-const HELLO: &[u8] =
-    b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 14\r\n\r\nHello, world!\n";
 
 pub fn play(job: Job) -> Result<()> {
     match job.role {
@@ -30,12 +28,6 @@ pub fn play(job: Job) -> Result<()> {
             let mut server = Server::new()?;
             loop {
                 server.turn(None, echo)?;
-            }
-        }
-        Role::Http => {
-            let (mut server, mut responses) = (Server::new()?, Vec::new());
-            loop {
-                server.turn(None, |client, bytes| http(client, bytes, &mut responses))?;
             }
         }
         // A poll after every task: no request can be answered sooner.
@@ -55,21 +47,20 @@ pub fn play(job: Job) -> Result<()> {
     }
 }
 
-struct Client<State> {
+struct Client {
     stream: TcpStream,
     unsent: Unsent,
-    state: State,
 }
 
-struct Server<State> {
+struct Server {
     epoll: OwnedFd,
     listener: TcpListener,
-    clients: Slab<Client<State>>,
+    clients: Slab<Client>,
     events: Vec<epoll::Event>,
     scratch: Vec<u8>,
 }
 
-impl<State: Default> Server<State> {
+impl Server {
     fn new() -> Result<Self> {
         let (epoll, listener) = (epoll::create(epoll::CreateFlags::CLOEXEC)?, listen()?);
         epoll::add(&epoll, &listener, EventData::new_u64(LISTENER), EventFlags::IN)?;
@@ -81,7 +72,7 @@ impl<State: Default> Server<State> {
     fn turn(
         &mut self,
         timeout: Option<&Timespec>,
-        mut on_read: impl FnMut(&mut Client<State>, &[u8]) -> io::Result<()>,
+        mut on_read: impl FnMut(&mut Client, &[u8]) -> io::Result<()>,
     ) -> Result<bool> {
         self.events.clear();
         let waited = epoll::wait(&self.epoll, spare_capacity(&mut self.events), timeout);
@@ -91,8 +82,7 @@ impl<State: Default> Server<State> {
                 let socket = accept_with(&self.listener, SocketFlags::NONBLOCK)?;
                 let data = EventData::new_u64(self.clients.vacant_key() as u64);
                 epoll::add(&self.epoll, &socket, data, EventFlags::IN)?;
-                let (unsent, state) = Default::default();
-                self.clients.insert(Client { stream: socket.into(), unsent, state });
+                self.clients.insert(Client { stream: socket.into(), unsent: Unsent::default() });
                 continue;
             }
             let client = &mut self.clients[data.u64() as usize];
@@ -113,35 +103,8 @@ impl<State: Default> Server<State> {
     }
 }
 
-fn echo(client: &mut Client<()>, bytes: &[u8]) -> io::Result<()> {
+fn echo(client: &mut Client, bytes: &[u8]) -> io::Result<()> {
     client.unsent.send(&client.stream, bytes)
-}
-
-/// The client's state is the start of a request whose end has not come.
-fn http(client: &mut Client<Vec<u8>>, bytes: &[u8], responses: &mut Vec<u8>) -> io::Result<()> {
-    let mut kept = std::mem::take(&mut client.state);
-    let mut input = bytes;
-    if !kept.is_empty() {
-        kept.extend_from_slice(bytes);
-        input = &kept;
-    }
-    responses.clear();
-    while !input.is_empty() {
-        let mut headers = [const { std::mem::MaybeUninit::uninit() }; 32];
-        let mut request = httparse::Request::new(&mut []);
-        match request.parse_with_uninit_headers(input, &mut headers) {
-            Ok(httparse::Status::Partial) if input.len() < READ_BYTES => break,
-            Ok(httparse::Status::Complete(length))
-                if (request.method, request.path) == (Some("GET"), Some("/")) =>
-            {
-                responses.extend_from_slice(HELLO);
-                input = &input[length..];
-            }
-            _ => return Err(ErrorKind::InvalidData.into()),
-        }
-    }
-    client.state = input.to_vec();
-    client.unsent.send(&client.stream, responses)
 }
 
 /// Keeps exact accounts, and lets a task run free when no socket is ready. So it reaches the set

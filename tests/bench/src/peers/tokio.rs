@@ -1,4 +1,4 @@
-//! tokio on one thread: its two runtimes, and two more settings that differ only beside busy tasks.
+//! tokio on one thread: its current-thread runtime, and two more settings that differ only beside busy tasks.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -9,8 +9,10 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpListener;
+use tokio::io::{
+    AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf, copy_bidirectional_with_sizes,
+};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 use tokio::time::sleep_until;
@@ -24,9 +26,14 @@ use crate::contract::*;
 pub fn play(job: Job) -> Result<()> {
     let mut builder = Builder::new_current_thread();
     match job.role {
-        Role::Echo | Role::Axum | Role::Tls | Role::Busy | Role::BusyAxum => {
-            serve(&mut builder, job.role)
-        }
+        Role::Echo
+        | Role::Axum
+        | Role::Tls
+        | Role::Busy
+        | Role::BusyAxum
+        | Role::Hop
+        | Role::Parts
+        | Role::Relay => serve(&mut builder, job.role),
         Role::Futures => futures(&mut builder, job.size),
         Role::Local => local(&builder.enable_io().event_interval(1024).build()?, job.size),
         Role::Submit => builder.enable_io().build()?.block_on(submit()),
@@ -47,22 +54,28 @@ pub fn play_lifo(job: Job) -> Result<()> {
     serve(Builder::new_multi_thread().worker_threads(1).event_interval(1), job.role)
 }
 
-/// The multi-thread runtime, with one worker since it has one core.
-pub fn play_multi(job: Job) -> Result<()> {
-    futures(Builder::new_multi_thread().worker_threads(1), job.size)
-}
-
 fn serve(builder: &mut Builder, role: Role) -> Result<()> {
     let tls = (role == Role::Tls).then(certificate::server).transpose()?.map(TlsAcceptor::from);
     let router = matches!(role, Role::Axum | Role::BusyAxum).then(router);
     builder.enable_io().build()?.block_on(async {
         let listener = TcpListener::from_std(listen()?)?;
-        if matches!(role, Role::Busy | Role::BusyAxum) {
-            (0..BUSY_TASKS).for_each(|_| drop(tokio::spawn(busy::future())));
+        if matches!(role, Role::Busy | Role::BusyAxum | Role::Hop | Role::Parts) {
+            (0..BUSY_TASKS).for_each(|_| drop(tokio::spawn(busy::future(false))));
+        }
+        if role == Role::Parts {
+            tokio::spawn(busy::future(true));
         }
         loop {
-            let stream = listener.accept().await?.0;
-            if let Some(router) = &router {
+            let mut stream = listener.accept().await?.0;
+            if role == Role::Relay {
+                let mut other = listener.accept().await?.0;
+                tokio::spawn(async move {
+                    copy_bidirectional_with_sizes(&mut stream, &mut other, READ_BYTES, READ_BYTES)
+                        .await
+                });
+            } else if role == Role::Hop {
+                tokio::spawn(hop(stream));
+            } else if let Some(router) = &router {
                 tokio::spawn(serve_axum(router.clone(), TokioIo::new(stream)));
             } else if let Some(tls) = &tls {
                 // Boxed, so that an idle connection does not keep room for its handshake.
@@ -73,6 +86,15 @@ fn serve(builder: &mut Builder, role: Role) -> Result<()> {
             }
         }
     })
+}
+
+async fn hop(mut stream: TcpStream) -> io::Result<()> {
+    let mut buffer = [0; 1024];
+    while let count @ 1.. = stream.read(&mut buffer).await? {
+        tokio::spawn(async {}).await?;
+        stream.write_all(&buffer[..count]).await?;
+    }
+    Ok(())
 }
 
 impl Spawner for Runtime {
