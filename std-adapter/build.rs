@@ -10,8 +10,6 @@ fn main() {
         is("TARGET_VENDOR", &["apple"]) || is("TARGET_OS", &["freebsd", "netbsd", "dragonfly"]);
     // `polling`'s own switch, which gives any system the wait that ESP-IDF has.
     let uses_poll = target("POLLING_TEST_POLL_BACKEND").is_ok();
-    // libc has the constants for MIPS only with musl.
-    let lacks_rs485 = is("TARGET_ARCH", &["mips", "mips64"]) && !is("TARGET_ENV", &["musl"]);
 
     for (name, is_set) in [
         // Unix sockets, pipes, terminals and child processes.
@@ -21,7 +19,6 @@ fn main() {
         ("epoll", is_linux && !uses_poll),
         // The poller has a descriptor that another can watch.
         ("poller_descriptor", (is_linux || has_kqueue) && !uses_poll),
-        ("rs485", is_linux && !lacks_rs485),
     ] {
         println!("cargo::rustc-check-cfg=cfg({name})");
         if is_set {

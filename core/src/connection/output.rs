@@ -30,7 +30,8 @@ impl<P: Transport + ?Sized> Core<P> {
             return self.writable_stream(id, 0).and(Err(Error::TooLarge));
         }
         let Some(key) = self.writable_stream(id, len)? else {
-            return Ok(produce(&mut |_| {}));
+            produce(&mut |_| {});
+            return Ok(());
         };
         let queued = self.platform.write(key, len, produce, memory);
         self.note_write(key, queued);

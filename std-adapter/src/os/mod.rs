@@ -27,6 +27,8 @@ mod portable;
 #[cfg(posix)]
 pub(crate) mod process;
 pub(crate) mod raw;
+#[cfg(all(posix, feature = "serial"))]
+mod serial;
 #[cfg(posix)]
 mod socket_file;
 mod sockets;

@@ -16,7 +16,6 @@ const REAPER_POLL: Duration = Duration::from_millis(10);
 pub(crate) struct Process {
     pub child: Option<Child>,
     pid: Pid,
-    leads_group: bool,
     status: Option<ExitStatus>,
 }
 
@@ -28,12 +27,7 @@ impl Process {
         let child = command.spawn()?;
         drop(reserved);
         let pid = Pid::from_child(&child);
-        let process = Self {
-            child: Some(child),
-            pid,
-            leads_group: getpgid(Some(pid)) == Ok(pid),
-            status: None,
-        };
+        let process = Self { child: Some(child), pid, status: None };
         Ok((process, exit_descriptor(pid)?))
     }
 
@@ -43,11 +37,15 @@ impl Process {
 
     /// The leader of a group stays unreaped, so that its number still names that group.
     pub fn has_exited(&mut self) -> io::Result<bool> {
-        if self.leads_group && self.status.is_none() {
+        if self.leads_group() {
             let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
             return Ok(waitid(WaitId::Pid(self.pid), look)?.is_some());
         }
         Ok(self.reap()?.is_some())
+    }
+
+    fn leads_group(&self) -> bool {
+        self.status.is_none() && getpgid(Some(self.pid)) == Ok(self.pid)
     }
 
     pub fn reap(&mut self) -> io::Result<Option<ExitStatus>> {
@@ -58,7 +56,7 @@ impl Process {
     pub fn signal(&mut self, signal: Signal) -> io::Result<()> {
         // An error means that somebody else has reaped it.
         let is_there = self.has_exited().is_ok() && self.status.is_none();
-        let sent = match (is_there, self.leads_group) {
+        let sent = match (is_there, self.leads_group()) {
             // Its number may be another process's by now.
             (false, _) => Ok(()),
             (true, true) => kill_process_group(self.pid, signal),

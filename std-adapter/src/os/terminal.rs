@@ -1,4 +1,4 @@
-//! Serial ports and pseudo-terminals.
+//! Reading and writing serial ports and pseudo-terminals.
 
 use super::blocking_mode::without_blocking;
 use super::raw;
@@ -14,92 +14,6 @@ use std::time::Duration;
 const BITS_A_BYTE: u64 = 10;
 const SHORTEST_POLL: Duration = Duration::from_micros(100);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
-
-/// Opens a port in raw mode. It neither waits for a carrier nor becomes the controlling terminal.
-#[cfg(feature = "serial")]
-pub(super) fn open(port: ioratio_core::SerialPort<'_>) -> Result<Socket, Error> {
-    use rustix::fs::{FlockOperation, Mode, OFlags, flock};
-
-    // To a terminal, a speed of zero means "hang up".
-    if port.baud() == 0 {
-        return Err(Error::InvalidArgument);
-    }
-    let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let file = rustix::fs::open(port.name(), flags, Mode::empty()).map_err(os_error)?;
-    // First, since the settings belong to whoever holds the lock.
-    match port.is_locked().then(|| flock(&file, FlockOperation::NonBlockingLockExclusive)) {
-        Some(Err(Errno::WOULDBLOCK)) => return Err(Error::AddressInUse),
-        Some(Err(error)) => return Err(os_error(error)),
-        _ => {}
-    }
-    let mut opened = serial2::SerialPort::from(file);
-    match configure(&mut opened, port) {
-        Ok(()) => Ok(std::os::fd::OwnedFd::from(opened).into()),
-        // It is no terminal, or it did not take the settings.
-        Err(error) if matches!(error.raw_os_error(), None | Some(libc::ENOTTY)) => {
-            Err(Error::Unsupported)
-        }
-        Err(error) => Err(os_error(error)),
-    }
-}
-
-#[cfg(feature = "serial")]
-fn configure(
-    opened: &mut serial2::SerialPort,
-    port: ioratio_core::SerialPort<'_>,
-) -> std::io::Result<()> {
-    use ioratio_core::{FlowControl, Parity, StopBits};
-
-    let unsupported = || Err(std::io::ErrorKind::Unsupported.into());
-    let mut settings = opened.get_configuration()?;
-    settings.set_raw();
-    settings.set_baud_rate(port.baud())?;
-    settings.set_parity(match port.parity() {
-        Parity::None => serial2::Parity::None,
-        Parity::Even => serial2::Parity::Even,
-        Parity::Odd => serial2::Parity::Odd,
-        _ => return unsupported(),
-    });
-    settings.set_stop_bits(match port.stop_bits() {
-        StopBits::One => serial2::StopBits::One,
-        StopBits::Two => serial2::StopBits::Two,
-        _ => return unsupported(),
-    });
-    settings.set_flow_control(match port.flow_control() {
-        FlowControl::None => serial2::FlowControl::None,
-        FlowControl::RtsCts => serial2::FlowControl::RtsCts,
-        FlowControl::XonXoff => serial2::FlowControl::XonXoff,
-        _ => return unsupported(),
-    });
-    // Receive, ignore the modem lines, and mark a byte that was damaged on the line.
-    let termios = settings.as_termios_mut();
-    termios.c_cflag |= libc::CREAD | libc::CLOCAL;
-    termios.c_iflag |= libc::INPCK | libc::PARMRK;
-    // A zero with a framing error looks like a break.
-    termios.c_iflag &= !(libc::IGNPAR | libc::IGNBRK | libc::BRKINT | libc::ISTRIP);
-    opened.set_configuration(&settings)?;
-
-    match port.is_rs485() {
-        false => Ok(()),
-        #[cfg(rs485)]
-        true => turn_rs485_on(opened),
-        #[cfg(not(rs485))]
-        true => unsupported(),
-    }
-}
-
-/// A port that is in that mode already keeps its polarity and delays, which a device tree may set.
-#[cfg(all(feature = "serial", rs485))]
-fn turn_rs485_on(port: &serial2::SerialPort) -> std::io::Result<()> {
-    use serial2::rs4xx::{Rs485Config, TransceiverMode};
-
-    let is_on = || port.get_rs4xx_mode().map(|mode| matches!(mode, TransceiverMode::Rs485(_)));
-    if !is_on()? {
-        port.set_rs4xx_mode(Rs485Config::new())?;
-    }
-    // A driver may clear what it cannot do, and still report success.
-    if is_on()? { Ok(()) } else { Err(std::io::ErrorKind::Unsupported.into()) }
-}
 
 /// A hang-up is the end of input, and in line mode so is Ctrl-D. A raw port that merely has nothing
 /// to read can return zero too.

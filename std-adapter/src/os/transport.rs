@@ -43,9 +43,11 @@ impl Sockets for Os {
                 (sockets::connect_unix(path.as_ref(), options), Kind::Unix, Medium::Socket)
             }
             #[cfg(all(posix, feature = "serial"))]
-            Open::Connect(Endpoint::Serial(port)) => {
-                (Ok(terminal::open(port)?), Kind::Terminal(Some(Marked::Plain)), Medium::Device)
-            }
+            Open::Connect(Endpoint::Serial(port)) => (
+                Ok(super::serial::open(port)?),
+                Kind::Terminal(Some(Marked::Plain)),
+                Medium::Device,
+            ),
             Open::Resolve(name) => (Ok(self.begin_lookup(key, name)?), Kind::Raw, Medium::Socket),
             Open::Adopt(offered) if offered.is::<Option<GroupListener>>() => {
                 return self.adopt_group_listener(key, offered).map(|()| Medium::Listener);

@@ -6,7 +6,7 @@ mod blocking;
 #[cfg(target_os = "linux")]
 mod children;
 mod dropping;
-#[cfg(unix)]
+#[cfg(all(unix, not(polling_test_poll_backend)))]
 mod embedding;
 mod fixture;
 mod groups;

@@ -114,10 +114,15 @@ mod others {
     }
 
     pub(in crate::os) fn receive_from(socket: &Socket, buffer: &mut [u8]) -> io::Result<Arrived> {
-        let mut buffers = [MaybeUninitSlice::new(as_uninit(buffer))];
-        let (len, flags, sender) =
+        // Not every system has a flag for a datagram that was cut short, so one more byte tells.
+        let (room, mut beyond) = (buffer.len(), [0]);
+        let mut buffers = [buffer, &mut beyond].map(|it| MaybeUninitSlice::new(as_uninit(it)));
+        let (len, _flags, sender) =
             socket.recv_from_vectored_with_flags(&mut buffers, RECEIVE.bits() as _)?;
-        Ok(Arrived { len, is_truncated: flags.is_truncated(), sender, local: None })
+        // Windows gives no count with it.
+        #[cfg(windows)]
+        let len = if _flags.is_truncated() { room + 1 } else { len };
+        Ok(Arrived { len, is_truncated: len > room, sender, local: None })
     }
 
     pub(in crate::os) fn send_from(

@@ -3,10 +3,14 @@
 #![allow(unsafe_code)]
 
 mod datagrams;
+#[cfg(all(posix, feature = "serial"))]
+mod serial;
 #[cfg(posix)]
 mod writes;
 
 pub(super) use self::datagrams::{ask_for_local_addresses, receive_from, send_from};
+#[cfg(all(posix, feature = "serial"))]
+pub(super) use self::serial::*;
 #[cfg(target_vendor = "apple")]
 pub(super) use self::writes::forbid_sigpipe;
 #[cfg(target_os = "linux")]

@@ -79,6 +79,7 @@ fn a_child_process_inherits_no_descriptor() {
         let builder = Builder::new().portable(portable);
         let mut event_loop = recording(&builder);
         let (client, _) = accept(&mut event_loop, &Options::new());
+        #[cfg(not(polling_test_poll_backend))]
         let _descriptor = event_loop.descriptor().unwrap();
         let (path, (_far_end, port)) = (support::unix::SocketPath::new(), super::terminals::pty());
         let mut cx = event_loop.context();
