@@ -135,8 +135,8 @@ impl Executor {
     /// How many futures fit. By default that is two and a quarter for each of the loop's connections,
     /// and at least 1,024. New clients wait while no more than a sixteenth is free.
     ///
-    /// With zero the loop's start fails
-    /// with [`Error::InvalidArgument`], and with too many with [`Error::Exhausted`].
+    /// With zero the loop's start fails with [`Error::InvalidArgument`], and with too many with
+    /// [`Error::Exhausted`].
     pub fn capacity(mut self, futures: usize) -> Self {
         self.capacity = Some(futures);
         self

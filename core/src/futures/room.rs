@@ -140,6 +140,7 @@ impl Scheduler {
     /// Futures have come or gone. Gives what room there is to those who wait for it.
     #[inline(never)]
     pub fn review_room(&self, cx: &mut Context<Executor>) {
+        self.tables.borrow_mut().futures.has_changed = false;
         #[cfg(feature = "std")]
         self.admit_backlog(cx);
         let Tables { futures, holds, sleeps, spawners, .. } = &mut *self.tables.borrow_mut();
@@ -148,7 +149,7 @@ impl Scheduler {
         }
         // One that is woken may no longer want the room, so the next callback looks again.
         let vacant = futures.vacant();
-        futures.has_changed = spawners.wake(futures, vacant) && vacant > 0;
+        futures.has_changed |= spawners.wake(futures, vacant) && vacant > 0;
         if self.room.holds_client_back.get() && futures.has_room(Claim::Client, &self.memory) {
             self.room.holds_client_back.set(false);
             holds.wake_listeners(futures);
@@ -162,14 +163,15 @@ impl Scheduler {
 
     #[cfg(feature = "std")]
     fn admits(&self, claim: Claim) -> bool {
-        self.tables.try_borrow().is_ok_and(|tables| tables.futures.has_room(claim, &self.memory))
+        self.tables.try_borrow_mut().is_ok_and(|mut it| it.futures.has_room(claim, &self.memory))
     }
 
     #[cfg(feature = "std")]
     fn admit_backlog(&self, cx: &mut Context<Executor>) {
         for claim in [Claim::Helper, Claim::Request, Claim::Client] {
             let next = || self.room.backlog.borrow_mut()[claim as usize].pop_front();
-            while self.admits(claim)
+            while !self.room.backlog.borrow()[claim as usize].is_empty()
+                && self.admits(claim)
                 && let Some(Waiting { spawn, origin, listener }) = next()
             {
                 if let Err(error) = self.run_user_code(cx, spawn).flatten() {

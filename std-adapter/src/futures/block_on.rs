@@ -39,7 +39,9 @@ impl EventLoop<Executor> {
             place.set(Some(main.await));
             runtime.with_context(|cx| cx.shut_down(Shutdown::default().unless_sending()))
         })?;
-        let is_cut = self.run()?.bytes_cut() > 0;
+        let report = self.run()?;
+        // What a peer's departure cut off has been told to a future, or is in `lost_output`.
+        let is_cut = report.timed_out() && report.bytes_cut() > 0;
         let output = outcome.take().unwrap_or(Err(Error::Shutdown))?;
         self.handler().lost_output().or(is_cut.then_some(Error::Shutdown)).map_or(Ok(output), Err)
     }

@@ -23,8 +23,9 @@ use static_cell::ConstStaticCell;
 const CONFIG: Config = Config::new().input_limit(128).output_limit(128);
 
 static INBOX: Inbox<Tick, 4> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage![Console, timers: 1, connections: 1, buffer_bytes: 3 * 128]> =
-    ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<
+    Storage![Console, timers: 1, connections: 1, buffer_bytes: 3 * 128],
+> = ConstStaticCell::new(Storage::new());
 static UART: Readiness = Readiness::new();
 
 /// The board's ticker interrupt calls this.

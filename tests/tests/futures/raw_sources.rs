@@ -27,6 +27,7 @@ fn one_future_writes_and_two_read_until_all_has_arrived() {
                     }
                 }
             })
+            .map_err(Error::from)
         };
         let ((first, second), mut left) = ((reader()?, reader()?), 2_000_000);
         while left > 0 {

@@ -11,7 +11,7 @@
 //! 3. The handle takes the outcome, or is dropped.
 //! 4. It finishes or fails with its handle dropped, or it is cancelled.
 
-use super::{Due, FutureIndex, Memory};
+use super::{Due, FutureIndex, Memory, Queue};
 use crate::base::error::{Error, Refused};
 use crate::base::id::Ids;
 use crate::base::slots::Slots;
@@ -20,6 +20,9 @@ use crate::futures::wake::Events;
 use core::alloc::Layout;
 use core::panic::Location;
 use core::task::{Poll, Waker};
+
+/// How many spawns are expected of a future that a request has made due.
+const HELPERS: usize = 2;
 
 /// Whom to wake. A future that waits with its own waker needs no copy of it.
 pub(in crate::futures) struct Waiter {
@@ -122,9 +125,14 @@ impl Futures {
         self.slots.len() - self.live
     }
 
-    pub fn has_room(&self, claim: Claim, memory: &Memory) -> bool {
-        self.vacant() > self.headroom * claim as usize / Claim::Client as usize
-            && (claim != Claim::Client || memory.has_room(self.client))
+    pub fn has_room(&mut self, claim: Claim, memory: &Memory) -> bool {
+        let kept = self.headroom * claim as usize / Claim::Client as usize;
+        // A burst is accepted before its futures have run, and so before they have spawned theirs.
+        let foreseen = if kept > 0 { HELPERS * self.due.count(Queue::Prompt) as usize } else { 0 };
+        let has_slots = self.vacant() > kept + foreseen;
+        // Their polls may free that room with no future coming or going.
+        self.has_changed |= !has_slots && foreseen > 0;
+        has_slots && (claim != Claim::Client || memory.has_room(self.client))
     }
 
     /// Whether the future that is being polled may take a client. Firmware often has just the room

@@ -32,9 +32,9 @@ static INBOX: Inbox<Task, 1> = Inbox::new();
 /// The executor needs one task and one timer.
 static STORAGE: ConstStaticCell<
     Storage![Executor, tasks: 1, timers: 1, listeners: 1, connections: CLIENTS, buffer_bytes: 512],
-> =
-    ConstStaticCell::new(Storage::new());
-const FUTURE_BYTES: usize = (future_bytes(&serve) + CLIENTS * future_bytes(&echo)).div_ceil(CLIENTS + 1);
+> = ConstStaticCell::new(Storage::new());
+const FUTURE_BYTES: usize =
+    (future_bytes(&serve) + CLIENTS * future_bytes(&echo)).div_ceil(CLIENTS + 1);
 /// A future and a socket, for each client and the listener.
 static FUTURES: ConstStaticCell<FutureStorage<{ CLIENTS + 1 }, FUTURE_BYTES, { CLIENTS + 1 }>> =
     ConstStaticCell::new(FutureStorage::new());

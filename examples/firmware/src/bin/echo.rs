@@ -28,8 +28,9 @@ const CONFIG: Config =
     Config::new().timeouts(Timeouts::new().idle(Idle::All, Duration::from_secs(60)));
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage![Echo, listeners: 1, connections: CLIENTS, buffer_bytes: 1024]> =
-    ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<
+    Storage![Echo, listeners: 1, connections: CLIENTS, buffer_bytes: 1024],
+> = ConstStaticCell::new(Storage::new());
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 2048, 2048>> =
     ConstStaticCell::new(Sockets::new());
 static FRAMES: ConstStaticCell<Buffers> = ConstStaticCell::new(Buffers::EMPTY);

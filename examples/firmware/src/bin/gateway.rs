@@ -21,8 +21,7 @@ static INBOX: Inbox<(), 1> = Inbox::new();
 /// The clients and the port have timeouts of their own.
 static STORAGE: ConstStaticCell<
     Storage![Gateway, timers: 1, listeners: 1, connections: CONNECTIONS, buffer_bytes: BYTES, timeout_profiles: 2],
-> =
-    ConstStaticCell::new(Storage::new());
+> = ConstStaticCell::new(Storage::new());
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 512, 512>> =
     ConstStaticCell::new(Sockets::new());
 

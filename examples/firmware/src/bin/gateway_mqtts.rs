@@ -10,8 +10,8 @@ mod uplink;
 
 use board::unfit_for_use::{HostRandom, host_date};
 use ioratio_core::Error;
-use ioratio_core::futures::{self, FutureStorage};
 use ioratio_core::bare_metal::tls::{Buffers, Client, Stream};
+use ioratio_core::futures::{self, FutureStorage};
 use ioratio_gateway::uplink::{Connect, Tcp};
 use static_cell::ConstStaticCell;
 

@@ -70,5 +70,9 @@ fn main() -> ! {
     let mut event_loop =
         EventLoop::without_channels(meter, platform, &INBOX, STORAGE.take(), &config)
             .expect("the default configuration is valid");
-    exit(if event_loop.run_until_shutdown().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    exit(if event_loop.run_until_shutdown().is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

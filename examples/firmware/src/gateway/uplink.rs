@@ -8,12 +8,10 @@ use board::port::Mps2;
 use board::unfit_for_use::HostRandom;
 use board::{ExitCode, clock, exit, settings};
 use heapless::Vec;
+use ioratio_core::bare_metal::tls::rand_core::RngCore;
 use ioratio_core::bare_metal::{BareMetal, Lookups, Network, Sockets};
 use ioratio_core::futures::{Executor, FutureStorage};
-use ioratio_core::{
-    Context, Error, EventLoop, Handler, Inbox, Instant, NetworkStatus, Storage,
-};
-use ioratio_core::bare_metal::tls::rand_core::RngCore;
+use ioratio_core::{Context, Error, EventLoop, Handler, Inbox, Instant, NetworkStatus, Storage};
 use ioratio_gateway::uplink::{Connect, Poll, Settings, State, Tcp, Uplink};
 use ioratio_gateway::{Gateway, Request};
 use static_cell::ConstStaticCell;
@@ -39,8 +37,7 @@ static STORAGE: ConstStaticCell<
         Parts, tasks: 2, timers: 2, listeners: 1, connections: CONNECTIONS,
         buffer_bytes: gateway::BYTES, timeout_profiles: 2,
     ],
-> =
-    ConstStaticCell::new(Storage::new());
+> = ConstStaticCell::new(Storage::new());
 /// DHCP and DNS each take a socket.
 static SOCKETS: ConstStaticCell<Sockets<TCP_SOCKETS, 512, 512, 1, { TCP_SOCKETS + 2 }>> =
     ConstStaticCell::new(Sockets::new());

@@ -161,7 +161,10 @@ async fn accept_all(runtime: Runtime, shared: Rc<RefCell<Shared>>, at: SocketAdd
     let mut listener = runtime.listen_with(at, &how).unwrap();
     shared.borrow_mut().probe.listeners.push((None, listener.local_address().unwrap()));
     loop {
-        let stream = listener.accept().await.unwrap();
+        let stream = match listener.accept().await {
+            Err(Error::Closed) => return,
+            accepted => accepted.unwrap(),
+        };
         let Shared { probe, accepted } = &mut *shared.borrow_mut();
         let end = probe.add_accepted(accepted[&stream.id()]);
         spawn(runtime, Place { runtime, shared: shared.clone(), end }.serve(stream));

@@ -20,8 +20,9 @@ const CONFIG: Config =
 
 static INBOX: Inbox<Tick, 4> = Inbox::new();
 /// No tasks of the loop's own, one timer, one key, 512 bytes of buffers and no listener.
-static STORAGE: ConstStaticCell<Storage![Console, timers: 1, connections: 1, buffer_bytes: 3 * 128]> =
-    ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<
+    Storage![Console, timers: 1, connections: 1, buffer_bytes: 3 * 128],
+> = ConstStaticCell::new(Storage::new());
 static UART: Readiness = Readiness::new();
 
 #[interrupt]

@@ -21,8 +21,9 @@ use workload::echo::{CHUNK_BYTES, PORT, RANDOM_SEED, RECEIVE_BYTES, SEND_BYTES, 
 const CONFIG: Config = Config::new().input_limit(CHUNK_BYTES).output_limit(CHUNK_BYTES);
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage![Echo, listeners: 1, connections: SOCKETS, buffer_bytes: CHUNK_BYTES]> =
-    ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<
+    Storage![Echo, listeners: 1, connections: SOCKETS, buffer_bytes: CHUNK_BYTES],
+> = ConstStaticCell::new(Storage::new());
 static TCP: ConstStaticCell<Sockets<SOCKETS, RECEIVE_BYTES, SEND_BYTES>> =
     ConstStaticCell::new(Sockets::new());
 static FRAMES: ConstStaticCell<Buffers> = ConstStaticCell::new(Buffers::EMPTY);

@@ -48,7 +48,8 @@ impl Handler for Counter {
 }
 
 static INBOX: Inbox<(), 1> = Inbox::new();
-static STORAGE: ConstStaticCell<Storage![Counter, timers: 2]> = ConstStaticCell::new(Storage::new());
+static STORAGE: ConstStaticCell<Storage![Counter, timers: 2]> =
+    ConstStaticCell::new(Storage::new());
 
 #[interrupt]
 fn ALARM() {
