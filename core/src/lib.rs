@@ -20,6 +20,7 @@
 //! | `futures` | `futures`: an executor that is a handler, with streams, sleeps and join handles |
 //! | `embedded-io-async`, `embedded-nal-async` | Those crates' traits, on the streams and the runtime of `futures` |
 //! | `futures-io`, `tokio`, `hyper` | The same for these crates; they imply `std` |
+//! | `embedded-tls` | A TLS client for futures, in [`bare_metal`] |
 //! | `embassy-time` | A driver for that crate, on the loop's clock |
 //! | `names` | `Context::resolve`, and connecting to an [`Endpoint::Host`]; `std` and `sim` imply it |
 //! | `network-status` | Calls of [`Handler::on_network`]; `std` and `sim` imply it |

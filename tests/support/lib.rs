@@ -105,3 +105,7 @@ struct SystemPage;
 #[cfg(all(doctest, feature = "tls"))]
 #[doc = include_str!("../../docs/tls.md")]
 struct TlsPage;
+
+#[cfg(all(doctest, feature = "async-crates"))]
+#[doc = include_str!("../../docs/services.md")]
+struct ServicesPage;

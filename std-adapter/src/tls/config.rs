@@ -194,7 +194,7 @@ impl Builder {
     /// [`max_connections`](crate::Options::max_connections).
     ///
     /// Sessions are allocated as they come, and [`memory_bytes`](Self::memory_bytes) counts the
-    /// most that each can take: 176 KiB, and the larger of the input limit and the output limit.
+    /// most that each can take: 241 KiB, and the larger of the input limit and the output limit.
     pub fn tls_sessions(mut self, count: usize) -> Self {
         self.tls.most_sessions = Some(count);
         self
