@@ -19,7 +19,7 @@ use core::time::Duration;
 
 /// An event loop on the platform `P`. `L` is a reference to its [`Inbox`](crate::Inbox).
 ///
-/// On bare metal the inbox and the [`Storage`](crate::Storage) are statics; see
+/// On bare metal the inbox and the [`Storage`](crate::Storage!) are statics; see
 /// [`bare_metal`](crate::bare_metal). With an operating system, `ioratio-std` builds the loop.
 pub struct EventLoop<H, P, L>
 where

@@ -7,7 +7,6 @@
 
 use core::any::Any;
 use ioratio_core::port::*;
-use ioratio_core::port::*;
 use ioratio_core::*;
 use loom::sync::{Condvar, Mutex};
 use loom::thread;

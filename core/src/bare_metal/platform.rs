@@ -13,7 +13,7 @@ use core::any::Any;
 /// The platform of a loop on a microcontroller. See the [module](super) for an example.
 ///
 /// A handler reaches it through [`Context::platform`](crate::Context::platform). Every ready key
-/// must fit in one select, as it does with a [`Storage`](crate::Storage).
+/// must fit in one select, as it does with a [`Storage`](crate::Storage!).
 pub struct BareMetal<B, D = ()> {
     pub(super) board: B,
     pub(super) devices: D,

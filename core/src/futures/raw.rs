@@ -189,16 +189,18 @@ impl Arena {
         Self { memory: NonNull::from(memory), spans: Cell::from_mut(spans).as_slice_of_cells() }
     }
 
-    /// The first free place. Think of the memory as one equal share for each span. A future keeps
-    /// within one share if it can, so futures no larger than a share always find a place.
+    /// The first free place. Think of the memory as one equal share for each span. While no future is
+    /// larger than that, each keeps within one, and so always finds a place. Beside a larger one they
+    /// lie close together, since the memory was then sized by their sum.
     pub fn find(&self, layout: Layout) -> Option<Span> {
         let share = self.memory.len() / self.spans.len();
         let is_free = |new: &Span| {
             self.spans.iter().all(|it| it.get().end <= new.start || new.end <= it.get().start)
         };
+        let keeps_shares = self.spans.iter().all(|it| it.get().end - it.get().start <= share);
         let starts = self.spans.iter().enumerate().flat_map(|(n, it)| [n * share, it.get().end]);
         (starts.filter_map(|start| self.place(start, layout)).filter(is_free))
-            .min_by_key(|it| (it.start / share != (it.end - 1) / share, it.start))
+            .min_by_key(|it| (keeps_shares && it.start / share != (it.end - 1) / share, it.start))
     }
 
     pub fn could_hold(&self, layout: Layout) -> bool {

@@ -139,3 +139,13 @@ fn a_server_whose_future_does_not_fit_fails_before_its_first_client() {
         start(Setup::new().capacity(Capacity::new().connections(4).listeners(1)), executor);
     assert_eq!(serving.wait(&mut sim), Err(Error::TooLarge));
 }
+
+#[test]
+fn static_futures_that_are_just_under_the_average_fit_beside_a_larger_one() {
+    const BYTES: usize =
+        (future_bytes(&holding::<400>) + 4 * future_bytes(&holding::<200>)).div_ceil(5);
+    let executor = Executor::with_storage(leak(FutureStorage::<5, BYTES>::new()), || {});
+    let runtime = executor.runtime();
+    runtime.spawn(holding::<400>(Gate::default())).unwrap();
+    assert!((0..4).all(|_| runtime.spawn(holding::<200>(Gate::default())).is_ok()));
+}

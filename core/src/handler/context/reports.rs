@@ -39,10 +39,12 @@ impl<H: Handler> Context<'_, H> {
     fn write_line(&mut self, line: core::fmt::Arguments<'_>, skipped: u32) {
         let counted = format_args!("{line} ({skipped} more before it were not shown)");
         let line = if skipped > 0 { counted } else { line };
-        // Any crate of a program can turn the feature on, so it does not mean that a logger is set.
         #[cfg(feature = "log")]
+        log::warn!(target: "ioratio", "{line}");
+        // Any crate of a program can turn the feature on, so it does not mean that a logger is set.
+        #[cfg(all(feature = "log", feature = "std"))]
         if log::max_level() != log::LevelFilter::Off {
-            return log::warn!(target: "ioratio", "{line}");
+            return;
         }
         #[cfg(feature = "std")]
         self.core.platform.report(format_args!("ioratio: {line}"));
