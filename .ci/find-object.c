@@ -2,6 +2,10 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
+
+/* The unwinder refers to these weakly, which alone would leave them out of a static program. */
+void *const unwinder_needs[] = {pthread_once, pthread_mutex_lock, pthread_mutex_unlock};
 
 static int note_tables(struct dl_phdr_info *program, size_t size, void *found) {
     (void)size;

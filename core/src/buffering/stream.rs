@@ -50,7 +50,7 @@ pub(super) enum Stage {
     Connecting,
     /// A connect could not be made, so the sockets hold nothing under its key.
     Absent,
-    #[cfg_attr(not(feature = "tls"), expect(dead_code, reason = "only `start_tls` switches"))]
+    #[cfg_attr(not(feature = "tls"), allow(dead_code, reason = "only `start_tls` switches"))]
     Switching,
     Handshaking,
     /// Its handshake has failed, and it is a plain socket that is closing.
