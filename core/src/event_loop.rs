@@ -9,7 +9,8 @@ use crate::connection::transport::Transport;
 use crate::handler::dispatch::Dispatcher;
 use crate::handler::{Context, Handler};
 use crate::inbox::any::AnyInbox;
-use crate::reactor::client::Report;
+use crate::reactor::core::{Control, Core};
+use crate::reactor::report::Report;
 use crate::reactor::selector::Selector;
 use crate::reactor::supervisor::Supervisor;
 use crate::reactor::turn::{Reactor, Turn};
@@ -27,7 +28,7 @@ where
     P: Transport,
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
-    reactor: Reactor<Dispatcher<H>, P, L>,
+    reactor: Reactor<Dispatcher<H, P, L>>,
 }
 
 impl<H, P, L> EventLoop<H, P, L>
@@ -55,7 +56,7 @@ where
         {
             table.dials = stock.dials;
         }
-        let dispatcher = Dispatcher { handler, states, memory: prepared.memory };
+        let dispatcher = Dispatcher::new(handler, states, prepared.memory);
         Ok(Self::assemble(dispatcher, table, platform, inbox, stock.base, config))
     }
 }
@@ -76,16 +77,9 @@ where
         config: &Config,
     ) -> Result<Self, ConfigError> {
         config.check()?;
-        let dispatcher =
-            Dispatcher { handler, states: Default::default(), memory: Default::default() };
-        Ok(Self::assemble(
-            dispatcher,
-            Table::default(),
-            SelectorOnly(platform),
-            inbox,
-            storage.without_connections()?,
-            config,
-        ))
+        let dispatcher = Dispatcher::new(handler, Default::default(), Default::default());
+        let (platform, tables) = (SelectorOnly(platform), storage.without_connections()?);
+        Ok(Self::assemble(dispatcher, Table::default(), platform, inbox, tables, config))
     }
 }
 
@@ -138,8 +132,7 @@ where
     /// The handler and the context together, for use between turns.
     #[inline]
     pub fn split(&mut self) -> (&mut H, Context<'_, H>) {
-        let (callbacks, cx) = self.reactor.client.split(&mut self.reactor.resources);
-        (callbacks.handler, cx)
+        self.reactor.split()
     }
 
     /// The handler.
@@ -149,14 +142,13 @@ where
 
     /// The platform.
     pub fn platform(&mut self) -> &mut P {
-        &mut self.reactor.resources.core.platform
+        &mut self.reactor.core.platform
     }
 
     /// Whether it has taken no turn, and has no task of its own.
     pub fn is_unused(&self) -> bool {
-        let resources = &self.reactor.resources;
-        resources.core.control.state == crate::LoopState::NotStarted
-            && resources.queues.tasks_held() == 0
+        self.reactor.core.control.state == crate::LoopState::NotStarted
+            && self.reactor.queues.tasks_held() == 0
     }
 
     /// Gives the handler back. Anything still open is dropped with no callback.
@@ -167,27 +159,23 @@ where
     /// Checks the whole table of connections, and returns the transport and how many keys it has used.
     #[cfg(feature = "sim")]
     pub(crate) fn assert_invariants(&self) -> (&P, usize) {
-        let core = &self.reactor.resources.core;
+        let core = &self.reactor.core;
         core.table.assert_invariants(core.keys.ids.reach() as usize);
         (&core.platform, core.keys.ids.reach() as usize)
     }
 
     #[inline(always)]
     fn assemble(
-        dispatcher: Dispatcher<H>,
+        dispatcher: Dispatcher<H, P, L>,
         table: Table,
         platform: P,
         inbox: L,
         tables: LoopTablesOf<H>,
         config: &Config,
     ) -> Self {
-        Self {
-            reactor: Reactor::new(
-                dispatcher,
-                tables.assemble(config, table, platform, inbox),
-                config.turn,
-            ),
-        }
+        let (keys, queues) = tables.assemble();
+        let core = Core { keys, table, control: Control::new(&config.budget), platform };
+        Self { reactor: Reactor::new(core, queues, inbox, dispatcher, config.turn) }
     }
 }
 
@@ -198,7 +186,7 @@ where
     L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let state = self.reactor.resources.core.control.state;
+        let state = self.reactor.core.control.state;
         f.debug_struct("EventLoop").field("state", &state).finish_non_exhaustive()
     }
 }

@@ -45,8 +45,10 @@ impl PartPath {
 
     #[inline]
     const fn span(self) -> u16 {
-        let zeros = (self.0 | 1 << (DEEPEST_NESTING * DIGIT_BITS)).trailing_zeros();
-        1 << (zeros - zeros % DIGIT_BITS)
+        // The lowest bit of the last digit that is not zero.
+        let bits = self.0 | 1 << (DEEPEST_NESTING * DIGIT_BITS);
+        let lowest = bits & bits.wrapping_neg();
+        (lowest | lowest >> 1 | lowest >> 2) & 0o111_111
     }
 }
 

@@ -101,6 +101,12 @@ pub struct SessionStatus {
     pub unsent_bytes: usize,
 }
 
+impl SessionStatus {
+    pub(super) fn is_idle(&self) -> bool {
+        !self.has_input && !self.has_partial_record && self.unsent_bytes == 0
+    }
+}
+
 impl core::fmt::Debug for LayerSlot {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_struct("LayerSlot").field("keys", &self.keys).finish_non_exhaustive()

@@ -127,7 +127,7 @@ impl<S: Sockets> Active<'_, '_, S> {
         } else if matches!(self.stream.stage, Stage::Open | Stage::Refused)
             && status.link != Link::Open
         {
-            return self.settle_in_general(wants);
+            return self.settle_open(wants);
         }
         status.queued = self.stream.queue.len();
         status.has_room = self.stream.flow != Flow::Refused;

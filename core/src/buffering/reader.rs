@@ -63,24 +63,26 @@ pub(super) enum Origin {
 impl<S: Sockets> Active<'_, '_, S> {
     #[inline(always)]
     pub fn fetch(&mut self, ask: Ask) -> Input {
-        let (stream, pool) = (&*self.stream, &self.shared.pool);
-        // Whatever is read must be kept if the handler leaves it, though the handler's own writes
-        // may empty the shared pool first. Only the reserve is sure to be there.
-        let waiters = &self.shared.waiters;
-        let can_keep_anything = pool.reserve_holder(Side).is_none()
-            && (waiters.count() == 0 || waiters.first_reader().is_none());
-        let is_plain = ask != Ask::Again && stream.intake == Intake::Open && stream.peeked == 0;
-        if is_plain && can_keep_anything && pool.has_plenty_for(stream.held) {
-            self.read_into_scratch()
+        let is_plain = (self.stream.intake == Intake::Open) & (self.stream.peeked == 0);
+        if ask != Ask::Again
+            && is_plain
+            && self.shared.pool.is_free_of_input()
+            && self.shared.waiters.count() == 0
+        {
+            self.read_into_scratch(0..0)
         } else {
-            self.rarely(|it| it.fetch_with_care(ask, can_keep_anything))
+            self.rarely(|it| it.fetch_with_care(ask))
         }
     }
 
     #[inline(never)]
-    fn fetch_with_care(&mut self, ask: Ask, can_keep_anything: bool) -> Input {
+    fn fetch_with_care(&mut self, ask: Ask) -> Input {
         let (held, peeked) = (self.stream.held, self.stream.peeked);
-        let can_keep_anything = can_keep_anything && !(held.is_lent() && held.len() == 0);
+        // Whatever is read must be kept if the handler leaves it, though the handler's own writes
+        // may empty the shared pool first. Only the reserve is sure to be there.
+        let can_keep_anything = self.shared.pool.reserve_holder(Side).is_none()
+            && self.shared.waiters.first_reader().is_none()
+            && !(held.is_lent() && held.len() == 0);
         match self.stream.intake {
             Intake::Lost => return Input::Failed(self.take_cause()),
             Intake::Relaying if ask == Ask::Readable && held.is_unused() && peeked == 0 => {
@@ -97,9 +99,9 @@ impl<S: Sockets> Active<'_, '_, S> {
             }
             (Ask::Again, _) if peeked == 0 && !held.is_lent() => Input::Nothing,
             (_, Kind::Device) if !can_keep_anything => self.read_into_buffer(),
-            (_, Kind::Device) => self.read_into_scratch(),
+            (_, Kind::Device) => self.read_into_scratch(held.range()),
             _ if can_keep_anything && peeked == 0 && self.shared.pool.has_plenty_for(held) => {
-                self.read_into_scratch()
+                self.read_into_scratch(held.range())
             }
             _ => self.peek(ask),
         }
@@ -114,17 +116,15 @@ impl<S: Sockets> Active<'_, '_, S> {
     }
 
     #[inline(always)]
-    fn read_into_scratch(&mut self) -> Input {
-        let room = self.shared.pool.limit(Side) - self.stream.held.len();
+    fn read_into_scratch(&mut self, held: Range<usize>) -> Input {
+        let room = self.shared.pool.limit(Side) - held.len();
         match through!(self.read(self.memory.get(0..room))) {
-            Ok(count @ 1..) if self.stream.held.len() == 0 => {
-                self.offer(0..count, Origin::Scratch, true)
-            }
+            Ok(count @ 1..) if held.is_empty() => self.offer(0..count, Origin::Scratch, true),
             Ok(count @ 1..) => {
                 self.rarely(|it| it.keep(0..count));
                 self.offer(self.stream.held.range(), Origin::Held, true)
             }
-            nothing => self.rarely(|it| it.found_nothing(nothing, it.stream.held.range())),
+            nothing => self.rarely(|it| it.found_nothing(nothing, held)),
         }
     }
 

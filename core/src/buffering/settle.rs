@@ -4,7 +4,7 @@ use super::layer::SessionStatus;
 use super::pool::Side;
 use super::reader::Intake;
 use super::sockets::Sockets;
-use super::stream::{Active, Kind, Stage, through};
+use super::stream::{Active, Kind, Stage, Stream, through};
 use super::writer::Flow;
 use crate::connection::transport::{
     Inflow, Link, Occasion, Outflow, Reading, Status, Wants, Writing,
@@ -15,51 +15,45 @@ use crate::reactor::keys::Interest;
 const DISCARDS: u8 = 16;
 
 impl<S: Sockets> Active<'_, '_, S> {
+    /// See [`Transport::send_reply`](crate::port::Transport::send_reply).
     #[inline(always)]
-    pub fn settle(&mut self, wants: Wants) -> Status {
-        if wants.occasion == Occasion::Flush && self.stream.stage == Stage::Open {
-            self.stream.units_sent = 0;
-            self.send_queue_inline();
-        } else if let Some(status) = self.rarely(|it| it.act_on_occasion(wants)) {
-            return status;
-        }
-        let stream = &mut *self.stream;
-        let is_idle = stream.kind == Kind::Socket
-            && (stream.stage, stream.flow, stream.intake)
-                == (Stage::Open, Flow::Ready, Intake::Open)
-            && stream.peeked == 0
-            && stream.held.is_unused()
-            && stream.queue.is_unused();
-        let only_reads = matches!(wants.input, Reading::Offers | Reading::Pulls)
-            && wants.output == Writing::More;
-        // A socket between two requests. The general case gives the same answer, at thrice the cost.
-        if is_idle && only_reads && wants.occasion != Occasion::Overdue {
-            return Status { has_sent: core::mem::take(&mut stream.has_sent), ..Status::IDLE };
-        }
-        self.rarely(|it| it.settle_in_general(wants))
+    pub fn send_reply(&mut self) -> Option<bool> {
+        self.stream.units_sent = 0;
+        self.send_queue_inline();
+        let Stream { held, peeked, intake, queue, flow, kind, .. } = *self.stream;
+        let is_idle = (held.is_unused() & queue.is_unused() & (peeked == 0))
+            && flow == Flow::Ready
+            && matches!(intake, Intake::Open | Intake::Relaying)
+            && (kind != Kind::Layered || self.shared.session(self.key, self.stream).is_idle());
+        is_idle.then(|| core::mem::take(&mut self.stream.has_sent))
     }
 
-    /// Sends if the occasion calls for it. Gives a status only for a stream that is not open yet.
-    #[inline(never)]
-    fn act_on_occasion(&mut self, wants: Wants) -> Option<Status> {
+    pub fn settle(&mut self, wants: Wants) -> Status {
         if !matches!(self.stream.stage, Stage::Open | Stage::Refused) {
-            return Some(self.settle_opening(wants));
+            return self.settle_opening(wants);
         }
-        match wants.occasion {
+        self.send_on(wants.occasion);
+        self.settle_open(wants)
+    }
+
+    /// Sends if the occasion calls for it.
+    fn send_on(&mut self, occasion: Occasion) {
+        match occasion {
             Occasion::Ready(ready) if ready.is_writable() => self.unjam(),
-            Occasion::Ready(_) | Occasion::Look => return None,
-            Occasion::Early => return self.send_queue_early().then_some(()).and(None),
+            Occasion::Ready(_) | Occasion::Look => return,
+            Occasion::Early => {
+                self.send_queue_early();
+                return;
+            }
             Occasion::Poll if !self.stream.flow.polls() => {}
             Occasion::Poll | Occasion::Overdue => self.probe(),
             Occasion::Flush => {}
         }
         self.stream.units_sent = 0;
         self.send_queue();
-        None
     }
 
-    #[inline(never)]
-    pub fn settle_in_general(&mut self, wants: Wants) -> Status {
+    pub fn settle_open(&mut self, wants: Wants) -> Status {
         if wants.output != Writing::More && self.stream.queue.len() == 0 {
             self.end_output(wants.output);
         } else if self.stream.queue.len() == 0

@@ -139,11 +139,13 @@ impl<S> Shared<S> {
 }
 
 impl<S: Sockets> Active<'_, '_, S> {
-    /// Makes a rare call on a copy, so that the common path can keep all of this in registers.
+    /// Makes a rare call on a copy, and copies its result. The common path can then keep both in
+    /// registers, since nothing takes their addresses.
     #[inline(always)]
-    pub fn rarely<R>(&mut self, call: impl FnOnce(&mut Active<'_, '_, S>) -> R) -> R {
+    pub fn rarely<R: Clone>(&mut self, call: impl FnOnce(&mut Active<'_, '_, S>) -> R) -> R {
         let memory = &mut self.memory.reborrow();
         call(&mut Active { key: self.key, stream: self.stream, shared: self.shared, memory })
+            .clone()
     }
 
     /// How much the socket would take, given that a write of `wanted` bytes is at hand.

@@ -115,6 +115,10 @@ impl<S: Sockets> Transport for Buffered<S> {
     }
 
     #[inline(always)]
+    fn send_reply(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<bool> {
+        self.active(key, memory).send_reply()
+    }
+
     fn settle(&mut self, key: Key, wants: Wants, memory: &mut Memory<'_>) -> Status {
         self.active(key, memory).settle(wants)
     }
@@ -133,7 +137,7 @@ impl<S: Sockets> Transport for Buffered<S> {
         awaits_rest: bool,
         memory: &mut Memory<'_>,
     ) {
-        if self.shared.origin != Origin::Scratch || taken < offered.len() {
+        if self.shared.origin != Origin::Scratch || offered.start + taken < offered.end {
             self.active(key, &mut memory.reborrow()).keep_rest(offered, taken, awaits_rest);
         }
     }
@@ -166,7 +170,7 @@ impl<S: Sockets> Transport for Buffered<S> {
         };
         let mut active = self.active(key, memory);
         match route {
-            Route::Queue => produce(&mut |bytes| active.append(bytes)),
+            Route::Queue => active.append_all(len, produce),
             Route::Direct => active.send_promised(len, produce),
         }
         Some(active.stream.queue.len())

@@ -128,12 +128,32 @@ impl<S: Sockets> Active<'_, '_, S> {
 
     /// Adds bytes to the queue, which has room for them.
     #[inline(always)]
-    pub fn append(&mut self, bytes: &[u8]) {
-        if bytes.is_empty() {
-            return;
+    fn append(&mut self, bytes: &[u8]) {
+        let end = self.stream.queue.range().end;
+        self.note_queued(bytes.len());
+        self.memory.get(end..end + bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// The same for the slices of one write, of `count` bytes at most.
+    #[inline]
+    pub fn append_all(&mut self, count: usize, produce: Produce<'_>) {
+        let end = self.stream.queue.range().end;
+        let mut room = if count > 0 { self.memory.get(end..end + count) } else { &mut [] };
+        produce(&mut |bytes| {
+            room.split_off_mut(..bytes.len())
+                .expect("a write keeps to its length")
+                .copy_from_slice(bytes);
+        });
+        let filled = count - room.len();
+        if filled > 0 {
+            self.note_queued(filled);
         }
-        debug_assert!(bytes.len() <= self.shared.pool.spare(self.stream.queue, Side));
-        self.memory.get(self.stream.queue.extend(bytes.len())).copy_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn note_queued(&mut self, count: usize) {
+        debug_assert!((1..=self.shared.pool.spare(self.stream.queue, Side)).contains(&count));
+        self.stream.queue.extend(count);
         // With bytes queued it waits for them to leave, and for nothing else.
         if self.stream.flow.polls() {
             self.rarely(|it| it.set_flow(Flow::Ready));
@@ -178,7 +198,7 @@ impl<S: Sockets> Active<'_, '_, S> {
     #[inline(always)]
     pub fn write_some(&mut self, bytes: &[u8]) -> usize {
         let (queue, total) = (self.stream.queue, self.stream.queue.len() + bytes.len());
-        let is_worth_queueing = bytes.len() < DIRECT_WRITE_BYTES
+        let is_worth_queueing = (1..DIRECT_WRITE_BYTES).contains(&bytes.len())
             && total <= self.shared.pool.limit(Side)
             && !queue.is_reserve();
         if is_worth_queueing && !self.stream.has_failed() && self.grow_queue(total) {
@@ -272,10 +292,13 @@ impl<S: Sockets> Active<'_, '_, S> {
         if self.stream.queue.is_reserve() {
             self.shared.pool.promised_output = 0;
         }
-        let sent = self.note_send(result, queued.len());
-        self.shared.pool.consume(&mut self.stream.queue, Side, sent);
-        if sent < queued.len() {
-            self.shared.pool.trim(&mut self.memory.reborrow(), &mut self.stream.queue, Side);
+        let count = self.stream.queue.len();
+        match self.note_send(result, count) {
+            sent if sent == count => self.shared.pool.release(&mut self.stream.queue, Side),
+            sent => self.rarely(|it| {
+                it.shared.pool.consume(&mut it.stream.queue, Side, sent);
+                it.shared.pool.trim(it.memory, &mut it.stream.queue, Side);
+            }),
         }
         true
     }
@@ -301,7 +324,7 @@ impl<S: Sockets> Active<'_, '_, S> {
     /// Records how a send of `count` bytes went, and returns how many of them have left.
     #[inline(always)]
     pub fn note_send(&mut self, result: Result<usize, Error>, count: usize) -> usize {
-        self.stream.units_sent = self.stream.units_sent.saturating_add(UNITS_A_SEND);
+        self.stream.units_sent = self.stream.units_sent.min(UNITS_A_FLUSH) + UNITS_A_SEND;
         let sent = match result {
             Ok(sent) => sent.min(count),
             Err(Error::WouldBlock) => 0,

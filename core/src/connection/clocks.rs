@@ -5,7 +5,7 @@ use crate::base::time::{Instant, Nanos};
 
 /// A time that is kept in a slot of the table. It is packed, so that it adds no padding there.
 #[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
+#[repr(Rust, packed(2))]
 pub(super) struct Stamp(Instant);
 
 impl Stamp {
@@ -51,12 +51,13 @@ pub(super) enum Holding {
 /// An open connection's clocks. The idle ones are stopwatches: one that runs holds the time at
 /// which it would have started had it never stopped, and one that stands holds what it has counted.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Clocks {
+    pub holding: Holding,
+    standing: Standing,
     idle: [Stamp; 3],
     /// When the peer last did what the loop is `holding` bytes for; with none held, when any moved.
     pub progress: Stamp,
-    pub holding: Holding,
-    standing: Standing,
 }
 
 /// Which idle clocks stand, because the silence is the loop's and not the peer's.
@@ -86,6 +87,12 @@ impl Clocks {
         holding: Holding::Nothing,
         standing: Standing::NONE,
     };
+
+    /// Whether all idle clocks run, and the stall clock does not.
+    #[inline]
+    pub fn only_count_silence(&self) -> bool {
+        (self.holding == Holding::Nothing) & (self.standing == Standing::NONE)
+    }
 
     /// Bytes have moved in this direction.
     #[inline]

@@ -35,13 +35,14 @@ impl<P: Transport> Core<P> {
     fn fetch(&mut self, key: Key, visit: &mut Visit, memory: &mut Memory<'_>) -> Option<Event> {
         visit.reads_left -= 1;
         let record = &mut self.table.records[key.index()];
-        let ask = match record.delivery {
-            _ if !record.is_listening() => return visit.ask.take().and(None),
-            Delivery::Pushed => visit.ask.take()?,
-            Delivery::Owed => Ask::Again,
-            Delivery::Pulled | Delivery::Readable { .. } => {
-                return visit.ask.take().and_then(|_| record.announce_readable());
-            }
+        let ask = if !record.is_listening() {
+            return visit.ask.take().and(None);
+        } else if record.delivery == Delivery::Pushed {
+            visit.ask.take()?
+        } else if record.delivery == Delivery::Owed {
+            Ask::Again
+        } else {
+            return visit.ask.take().and_then(|_| record.announce_readable());
         };
         record.delivery = Delivery::Pushed;
         let asks_again = (visit.reads_left > 0).then_some(Ask::Readable);
@@ -64,7 +65,7 @@ impl<P: Transport> Core<P> {
                 if has_more {
                     visit.ask = asks_again;
                 }
-                self.table.turn.offered = Some(key);
+                (self.table.turn.offered, self.table.turn.refused_by) = (Some(key), None);
                 Some(Event::Read(range))
             }
             Input::End(rest) => {
@@ -84,15 +85,15 @@ impl<P: Transport> Core<P> {
         }
     }
 
-    /// The handler has taken so many of the offered bytes. If it left some after a write to
-    /// `refused_by` was refused, the stream waits for that one's room, at this place in its queue.
+    /// The handler has taken so many of the offered bytes. If it left some after a write was refused,
+    /// the stream waits for that target's room. `woken_by` is the one that it waited for last.
     #[inline(always)]
     pub fn finish_offer(
         &mut self,
         key: Key,
         offered: Range<usize>,
         taken: usize,
-        refused_by: Option<(Key, Place)>,
+        woken_by: Option<Key>,
         memory: &mut Memory<'_>,
     ) {
         self.table.turn.offered = None;
@@ -101,8 +102,14 @@ impl<P: Transport> Core<P> {
             record.phase.note_input_taken();
         }
         // A handler that paused and resumed within the callback gets another offer anyway.
-        if taken < offered.len() && record.is_listening() && record.delivery == Delivery::Pushed {
-            if let Some((target, place)) = refused_by {
+        if offered.start + taken < offered.end
+            && record.is_listening()
+            && record.delivery == Delivery::Pushed
+        {
+            if let Some(target) = self.table.turn.refused_by {
+                // A reader whose turn came and brought it nothing has not had its turn.
+                let is_first = taken == 0 && woken_by == Some(target);
+                let place = if is_first { Place::First } else { Place::Last };
                 record.input = InputState::Blocked;
                 self.table.blocked.join(target.0, key.0, place);
             } else if offered.len() - taken == self.table.limits.input {
@@ -160,21 +167,21 @@ impl<P: Transport + ?Sized> Core<P> {
         result
     }
 
-    /// Has a future's stream offer its input again. It succeeds only at the end of input.
+    /// Has a future's stream offer its input again. Returns whether that input has ended.
     #[cfg(feature = "futures")]
     #[inline]
-    pub fn await_offer(&mut self, id: Id) -> Result<(), Error> {
+    pub fn await_offer(&mut self, id: Id) -> Result<bool, Error> {
         let key = self.changed(id)?;
-        let record = &mut self.table.records[key.index()];
+        let record = self.table.record(key);
         if record.is_closed() {
             return Err(record.refusal());
         } else if record.has_stopped_reading() {
-            return Ok(());
+            return Ok(true);
         } else if record.is_pulled() {
             record.delivery = Delivery::Owed;
         }
         record.set(Mark::Demanded, true);
-        Err(Error::WouldBlock)
+        Ok(false)
     }
 
     /// That future is no longer in a read, so what arrives stays in the transport.
@@ -231,7 +238,7 @@ impl Record {
 
 /// # Blocked readers
 impl Table {
-    /// Whether the running `on_read` has had a write refused, or has paused or closed its stream.
+    /// Whether this offer has had a write refused, or has paused or closed its stream.
     pub fn will_offer_again(&mut self, reader: Key) -> bool {
         let has_refusal = self.turn.refused_by.is_some();
         let record = self.record(reader);

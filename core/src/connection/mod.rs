@@ -32,7 +32,6 @@ pub(crate) mod schedule;
 mod shutdown;
 #[cfg(feature = "std")]
 mod std_types;
-pub(crate) mod steady;
 pub(crate) mod step;
 #[cfg(feature = "std")]
 pub(crate) mod system_options;

@@ -27,12 +27,12 @@ impl<P: Transport + ?Sized> Core<P> {
         memory: &mut Memory<'_>,
     ) -> Result<(), Error> {
         if len > self.table.limits.output {
-            return self.writable_stream(id, 0).and(Err(Error::TooLarge));
-        }
-        let Some(key) = self.writable_stream(id, len)? else {
+            return self.admits_write(id, 0).and(Err(Error::TooLarge));
+        } else if !self.admits_write(id, len)? {
             produce(&mut |_| {});
             return Ok(());
-        };
+        }
+        let key = Key::of(id);
         let queued = self.platform.write(key, len, produce, memory);
         self.note_write(key, queued);
         queued.map(drop).ok_or(Error::Full)
@@ -45,7 +45,10 @@ impl<P: Transport + ?Sized> Core<P> {
         bytes: &[u8],
         memory: &mut Memory<'_>,
     ) -> Result<usize, Error> {
-        let Some(key) = self.writable_stream(id, bytes.len())? else { return Ok(bytes.len()) };
+        if !self.admits_write(id, bytes.len())? {
+            return Ok(bytes.len());
+        }
+        let key = Key::of(id);
         let (taken, queued) = self.platform.write_some(key, bytes, memory);
         self.note_write(key, (taken == bytes.len()).then_some(queued));
         Ok(taken)
@@ -60,10 +63,11 @@ impl<P: Transport + ?Sized> Core<P> {
     ) -> Result<usize, Error> {
         if memory.lends(bytes)
             && self.table.turn.offered == Some(Key::of(from))
-            && let Some(key) = self.writable_stream(to, 0)?
-            && let Some(queued) = self.platform.splice(Key::of(from), key, bytes.len(), memory)
+            && self.admits_write(to, 0)?
+            && let Some(queued) =
+                self.platform.splice(Key::of(from), Key::of(to), bytes.len(), memory)
         {
-            self.note_write(key, Some(queued));
+            self.note_write(Key::of(to), Some(queued));
             return Ok(bytes.len());
         }
         self.write_some(to, bytes, memory)
@@ -78,7 +82,10 @@ impl<P: Transport + ?Sized> Core<P> {
         range: &mut core::ops::Range<u64>,
         memory: &mut Memory<'_>,
     ) -> Result<bool, Error> {
-        let Some(key) = self.writable_stream(id, 0)? else { return Ok(true) };
+        if !self.admits_write(id, 0)? {
+            return Ok(true);
+        }
+        let key = Key::of(id);
         let is_to_copy = self.platform.send_file(key, file, range, memory);
         if !is_to_copy && !range.is_empty() {
             self.note_write(key, None);
@@ -146,18 +153,16 @@ impl<P: Transport + ?Sized> Core<P> {
         Ok(has_left)
     }
 
-    /// The key to write `len` bytes to, or `None` if they are dropped since the stream has failed.
+    /// Whether `len` bytes can be written to it. If not they are dropped, since the stream has failed.
     ///
     /// A handler that pulls may never read again, so it hears of that from its next write. Any other
     /// hears of it in `on_close`, behind the last input.
     #[inline(always)]
-    fn writable_stream(&mut self, id: Id, len: usize) -> Result<Option<Key>, Error> {
-        let key = self.changed(id)?;
-        let record = &self.table.records[key.index()];
-        if record.phase.is_open() && record.is_stream() && !record.has(Mark::OutputEnded) {
-            return Ok(Some(key));
-        }
-        self.table.takes_write(key, len).map(|is_taken| is_taken.then_some(key))
+    fn admits_write(&mut self, id: Id, len: usize) -> Result<bool, Error> {
+        let record = self.find(id)?;
+        let is_plain = record.phase.is_open() & record.is_stream() & !record.has(Mark::OutputEnded);
+        self.table.schedule.mark_changed(Key::of(id));
+        Ok(is_plain || self.table.takes_write(Key::of(id), len)?)
     }
 
     /// `queued` is what the transport holds now, or `None` if the write was short or refused.

@@ -27,9 +27,9 @@ use crate::base::time::{Instant, Nanos};
 /// How long a peer must say nothing to count as having finished.
 pub(super) const SILENCE: Nanos = Nanos::millis(500);
 
-// A tag of its own costs four bytes a record, and saves a microcontroller the decoding.
-#[cfg_attr(target_os = "none", repr(u8))]
+// A tag of its own needs no decoding, and fits in front of the clocks.
 #[derive(Clone, Copy, Default)]
+#[repr(u8)]
 pub(super) enum Phase {
     /// The key is unused, or is a raw source.
     #[default]

@@ -104,8 +104,8 @@ pub(super) enum Mark {
     WatchesFlush,
     ClosesWhenQuiet,
     OwnTimeouts,
-    /// Its last step left it [steady](super::steady), with its deadline scheduled.
-    Steady,
+    /// Its last step left it watched for input alone, with a deadline by its present timeouts.
+    AwaitsInput,
     /// A future holds it. So it outlasts its close, and waits for its peer only while that reads.
     Held,
     /// That future is in a read.
@@ -125,11 +125,6 @@ impl Record {
     pub(super) fn has(&self, mark: Mark) -> bool {
         let is_for_futures = matches!(mark, Mark::Held | Mark::Demanded | Mark::WatchesFlush);
         (cfg!(feature = "futures") || !is_for_futures) && self.marks >> mark as u8 & 1 != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn has_any(&self, marks: &[Mark]) -> bool {
-        self.marks & marks.iter().fold(0, |bits, &mark| bits | 1 << mark as u8) != 0
     }
 
     #[inline(always)]
@@ -220,13 +215,32 @@ impl Record {
     /// Whether the handler is to hear of input now.
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn is_listening(&self) -> bool {
+    pub fn is_listening(&self) -> bool {
         self.input == InputState::Open && self.pause == Pause::Off && self.phase.delivers_input()
     }
 
     #[inline]
     pub fn takes_offers(&self) -> bool {
         self.is_listening() && !self.is_pulled()
+    }
+
+    /// Whether it waits for input and for nothing else, with all its idle clocks running.
+    #[inline(always)]
+    pub(super) fn is_between_requests(&self) -> bool {
+        let awaits_more =
+            [Mark::OutputEnded, Mark::WatchesDrain, Mark::WatchesFlush, Mark::ClosesWhenQuiet];
+        let is_awaited = self.delivery == Delivery::Pushed
+            || (self.delivery == Delivery::Pulled && !self.is_undemanded());
+        matches!(&self.phase, Phase::Open(clocks) if clocks.only_count_silence())
+            & self.has(Mark::AwaitsInput)
+            & awaits_more.iter().fold(true, |none, &mark| none & !self.has(mark))
+            && (self.input == InputState::Open) & (self.pause == Pause::Off) & self.has_room()
+            && is_awaited
+    }
+
+    #[inline]
+    fn is_undemanded(&self) -> bool {
+        self.has(Mark::Held) && !self.has(Mark::Demanded)
     }
 
     #[inline]
@@ -242,7 +256,7 @@ impl Record {
     /// Whether the handler or another connection keeps it from being read.
     #[inline]
     pub(super) fn is_held_back(&self) -> bool {
-        let is_undemanded = self.has(Mark::Held) && !self.has(Mark::Demanded);
+        let is_undemanded = self.is_undemanded();
         let is_unread = matches!(self.delivery, Delivery::Readable { .. });
         match self.input {
             InputState::Open => self.pause != Pause::Off || is_unread || is_undemanded,

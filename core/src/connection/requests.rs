@@ -129,7 +129,7 @@ impl<P: Transport + ?Sized> Core<P> {
         let record = &mut self.table.records[key.index()];
         self.table.profiles.change(&mut record.profile, timeouts)?;
         record.set(Mark::OwnTimeouts, true);
-        record.set(Mark::Steady, false);
+        record.set(Mark::AwaitsInput, false);
         Ok(())
     }
 

@@ -44,7 +44,7 @@ impl Schedule {
 
     #[inline]
     pub fn pop_due(&mut self, now: Instant) -> Option<Key> {
-        let due = self.deadlines.first().filter(|due| due.deadline <= now)?;
+        let due = (self.deadlines.next_deadline() <= now).then(|| self.deadlines.first())??;
         self.deadlines.remove(due.index);
         Some(Key(due.index))
     }

@@ -11,20 +11,20 @@
 //! ```
 //!
 //! A visit for a ready key stops after the input. The rest is left to the flush, so that all that a
-//! turn writes leaves together.
+//! turn writes leaves together. Between two requests a connection waits for nothing but input, and
+//! then the flush only has to [send its reply](Core::send_reply).
 
 use super::Core;
 use super::event::Event;
 use super::memory::Memory;
 use super::phase::{Manner, Phase};
-use super::record::{Delivery, Mark, Pause, Record};
-use super::steady::HAS_SHORTCUTS;
+use super::record::{Delivery, Mark, Pause, Record, Speaker};
 use super::timeouts::Idle;
 use super::transport::{Ask, Inflow, Link, Occasion, Outflow, Status, Transport};
 use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::time::{Instant, Nanos};
-use crate::reactor::keys::Ready;
+use crate::reactor::keys::{Interest, Ready};
 
 /// The most reads, accepts or datagrams that a key gets for being ready.
 pub(super) const READS_A_TURN: u8 = 16;
@@ -61,14 +61,15 @@ impl Visit {
         is_whole: true,
         judged_at: Instant::ZERO,
     };
-    /// For a reader whose turn it is to write.
-    pub const UNBLOCKED: Self = Self { occasion: None, is_whole: false, ..Self::FLUSH };
+    /// For a key that has nothing to settle before it is read.
+    pub const READABLE: Self =
+        Self { ask: Some(Ask::Readable), reads_left: READS_A_TURN, ..Self::OVER };
+    const OVER: Self = Self { occasion: None, reads_left: 0, is_whole: false, ..Self::FLUSH };
 
     #[inline]
     pub fn ready(ready: Ready) -> Self {
-        let (occasion, ask) =
-            (Some(Occasion::Ready(ready)), ready.is_readable().then_some(Ask::Readable));
-        Self { occasion, ask, reads_left: READS_A_TURN, ..Self::UNBLOCKED }
+        let ask = ready.is_readable().then_some(Ask::Readable);
+        Self { occasion: Some(Occasion::Ready(ready)), ask, ..Self::READABLE }
     }
 
     pub fn deadline(now: Instant) -> Self {
@@ -80,19 +81,34 @@ impl Visit {
         }
     }
 
-    /// The most common visit of all has nothing to settle before it reads.
     #[inline]
-    pub(super) fn begins_with_input(&self, record: &Record) -> bool {
-        self.occasion == Some(Occasion::Ready(Ready::READ)) && record.is_listening()
-    }
-
-    #[inline]
-    pub(super) fn seeks_input(&self, record: &Record) -> bool {
+    pub fn seeks_input(&self, record: &Record) -> bool {
         self.reads_left > 0 && (self.ask.is_some() || record.is_owed_an_offer())
     }
 }
 
 impl<P: Transport> Core<P> {
+    /// Sends the output of a connection that waits for nothing but input, as it did after its last
+    /// step. Returns whether that is still so. Then it has no event, and needs no visit.
+    #[inline(always)]
+    pub fn send_reply(&mut self, key: Key, memory: &mut Memory<'_>) -> bool {
+        let record = &mut self.table.records[key.index()];
+        if !record.is_between_requests() || self.table.blocked.first(key.0).is_some() {
+            return false;
+        }
+        let Some(has_sent) = self.platform.send_reply(key, memory) else { return false };
+        // Traffic only puts its deadline off, and the schedule finds that out by itself.
+        let now = *self.table.turn.now.get_or_insert_with(|| self.platform.now());
+        if let Phase::Open(clocks) = &mut record.phase {
+            if has_sent {
+                clocks.restart(Idle::Write);
+                record.last_speaker = Speaker::Loop;
+            }
+            clocks.resolve(now);
+        }
+        true
+    }
+
     /// Finds the next event of the connection or the listener under `key`.
     #[inline(always)]
     pub fn step(&mut self, key: Key, visit: &mut Visit, memory: &mut Memory<'_>) -> Option<Event> {
@@ -112,9 +128,7 @@ impl<P: Transport> Core<P> {
             }
             Phase::Vacant => return None,
         }
-        if visit.begins_with_input(record) {
-            visit.occasion = None;
-        } else if visit.occasion.is_some_and(|occasion| occasion != Occasion::Look)
+        if !matches!(visit.occasion, None | Some(Occasion::Look))
             && record.writability.announce_loss()
             && record.tells_writability()
         {
@@ -156,7 +170,7 @@ impl<P: Transport> Core<P> {
         memory: &mut Memory<'_>,
     ) -> Status {
         let record = &self.table.records[key.index()];
-        if occasion == Occasion::Poll {
+        if matches!(occasion, Occasion::Poll) {
             // The heap keeps a deadline that traffic has since moved, and that calls for nothing.
             let deadline = record.phase.deadline(self.table.profiles.of(record));
             if deadline <= visit.judged_at
@@ -176,7 +190,7 @@ impl<P: Transport> Core<P> {
         let record = self.table.record(key);
         record.note(&status);
         let is_asked =
-            occasion == Occasion::Overdue || (occasion == Occasion::Poll && status.polls);
+            matches!((occasion, status.polls), (Occasion::Overdue, _) | (Occasion::Poll, true));
         if status.input == Inflow::Arrived && !matches!(record.delivery, Delivery::Readable { .. })
         {
             visit.ask = Some(Ask::Readable);
@@ -227,7 +241,7 @@ impl<P: Transport> Core<P> {
         {
             return None;
         }
-        visit.has_new_room = occasion != Occasion::Look && record.writability.regain();
+        visit.has_new_room = !matches!(occasion, Occasion::Look) && record.writability.regain();
         let is_told = visit.has_new_room && record.tells_writability();
         // Room that is kept for a retry goes back in the next pass, if none has come.
         self.table.schedule.mark_changed(key);
@@ -256,9 +270,7 @@ impl<P: Transport> Core<P> {
             let pause = Nanos(now.since(record.phase.last_traffic()).0 / 2);
             deadline = deadline.min(now.after(pause.max(SHORTEST_POLL).min(LONGEST_POLL)));
         }
-        if HAS_SHORTCUTS {
-            record.set(Mark::Steady, status.is_idle() && record.only_awaits_input());
-        }
+        record.set(Mark::AwaitsInput, status.interest == Interest::READ);
         let Some(next_look) = self.look_ahead(key, status, visit, &mut event) else {
             return self.finish(key, memory);
         };
@@ -272,7 +284,7 @@ impl<P: Transport> Core<P> {
         }
         if event.is_some() {
             // The callback may change what it waits for, and that is for the next pass.
-            *visit = Visit { reads_left: 0, ..Visit::UNBLOCKED };
+            *visit = Visit::OVER;
             self.table.schedule.mark_changed(key);
         }
         event

@@ -52,16 +52,21 @@ impl fmt::Debug for Task {
 }
 
 /// Runs `body` as a callback of the executor that `runtime` names.
-#[inline]
+#[inline(always)]
 fn callback<R>(
     runtime: Runtime,
     cx: &mut Context<Executor>,
     body: impl FnOnce(&Scheduler, &mut Context<Executor>) -> Result<R, Error>,
 ) -> Result<R, Error> {
-    let scheduler = runtime.scheduler()?;
-    #[cfg(feature = "std")]
-    let _running = runtime.0.enter(scheduler.clone());
-    scheduler.callback(cx, |cx| body(&scheduler, cx))
+    runtime.run(
+        #[inline(always)]
+        |scheduler| {
+            scheduler.take_events(cx);
+            let result = body(scheduler, cx);
+            scheduler.finish_callback(cx);
+            result
+        },
+    )
 }
 
 /// Like `callback`, for one whose failure closes nothing, so that it can pass a panic on.
@@ -78,6 +83,7 @@ fn reporting(
 }
 
 impl Executor {
+    #[inline(never)]
     fn wake(&self, cx: &mut Context<Self>, id: Id, directions: &[Direction]) -> Result<(), Error> {
         callback(self.runtime, cx, |scheduler, cx| {
             directions
@@ -101,7 +107,7 @@ impl Executor {
         let served =
             scheduler.run_user_code(cx, || acceptor(self.runtime, stream, accepted.listener()));
         if let Err(error) = served.flatten() {
-            scheduler.report(cx, error, origin, None);
+            scheduler.report(cx, origin, super::outcome::Failed::of(error));
         }
         Ok(State(()))
     }

@@ -1,8 +1,9 @@
 //! Choosing the next future, polling it, and ending it.
 
+use super::Executor;
+use super::outcome::Failed;
 use super::scheduler::{OPERATIONS_A_POLL, Polling, Scheduler};
-use super::tables::{FutureIndex, Queue, Step, Tables};
-use super::{Executor, outcome};
+use super::tables::{FutureIndex, Queue, Step, Tables, Turn};
 use crate::base::error::Error;
 use crate::handler::Context;
 use crate::inbox::signals::LoopState;
@@ -31,7 +32,7 @@ impl Scheduler {
             drop(tables);
             self.step_by_lead(cx);
         } else if let Some(index) = tables.futures.due.next(Queue::Ordinary) {
-            self.step(cx, tables, index);
+            self.step(cx, tables, index, Turn::IfDue);
         }
         Ok(())
     }
@@ -45,7 +46,7 @@ impl Scheduler {
         let next = due.next(if is_prompt { Queue::Prompt } else { Queue::Ordinary });
         let began = others_wait.then(|| cx.now());
         if let Some(index) = next {
-            self.step(cx, tables, index);
+            self.step(cx, tables, index, Turn::IfDue);
         }
         let Some(began) = began else { return self.lead.set(0) };
         let time = cx.now().since(began).as_u32().max(SHORTEST_POLL);
@@ -58,15 +59,21 @@ impl Scheduler {
         }
     }
 
+    #[inline(never)]
+    pub fn step_if_due(&self, cx: &mut Context<Executor>, index: FutureIndex) {
+        self.take_events(cx);
+        self.step(cx, self.tables.borrow_mut(), index, Turn::IfDue);
+    }
+
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn step(
         &self,
         cx: &mut Context<Executor>,
         mut tables: RefMut<'_, Tables>,
         index: FutureIndex,
+        turn: Turn,
     ) {
-        let was_prompt = self.cells.are_static() && tables.futures.due.is_prompt(index);
-        let begun = tables.futures.begin_step(index);
+        let begun = tables.futures.begin_step(index, turn);
         drop(tables);
         let Some((step, origin)) = begun else { return };
         self.show_to_watchdog(origin);
@@ -79,9 +86,7 @@ impl Scheduler {
             self.finish(cx, index, origin, result);
         }
         if self.cells.are_static() {
-            if !was_prompt {
-                self.tables.borrow_mut().futures.due.allow_for_interrupts();
-            }
+            self.tables.borrow_mut().futures.due.allow_for_interrupts();
             self.take_events(cx);
         }
         self.tables.borrow_mut().futures.due.end_poll();
@@ -115,24 +120,27 @@ impl Scheduler {
         result: Result<(), Error>,
     ) {
         let is_awaited = self.tables.borrow().futures.is_awaited(index);
-        let returned = self.memory.of(index).get().and_then(|future| outcome::error_of(&*future));
-        // A shutdown closes a future's listener and its quiet streams, and that is how it ends.
-        let is_ending = cx.loop_state() >= LoopState::ShuttingDown;
-        let returned =
-            returned.map(|it| if is_ending && it == Error::Closed { Error::Shutdown } else { it });
-        match result {
-            Err(Error::Cancelled) => {}
-            Err(error) => self.report(cx, error, origin, None),
-            Ok(()) => {
-                if let Some(error) = returned.filter(|&it| !is_awaited && it != Error::Shutdown) {
-                    self.report(cx, error, origin, self.memory.of(index).get().as_deref());
-                }
-            }
+        let (is_ending, mut memory) =
+            (cx.loop_state() >= LoopState::ShuttingDown, self.memory.of(index));
+        let future = memory.get();
+        let returned = future.as_deref().and_then(|it| it.failure()).map(|it| match it.error {
+            // A shutdown closes a future's listener and its quiet streams, and that is how it ends.
+            Error::Closed if is_ending => Failed::of(Error::Shutdown),
+            _ => it,
+        });
+        let to_report = match result {
+            Err(error) => (error != Error::Cancelled).then_some(Failed::of(error)),
+            Ok(()) => returned.filter(|it| !is_awaited && it.error != Error::Shutdown),
+        };
+        if let Some(failed) = to_report {
+            self.report(cx, origin, failed);
         }
+        let returned = returned.map(|it| it.error);
+        drop(memory);
         if (result.is_err() || !is_awaited)
             && let Err(error) = self.run_user_code(cx, || self.memory.of(index).clear())
         {
-            self.report(cx, error, origin, None);
+            self.report(cx, origin, Failed::of(error));
         }
         if let Some(failure) = result.err().or(returned) {
             self.apply_events(cx, Some(failure));

@@ -1,6 +1,7 @@
 //! All of the crate's `unsafe`: a waker and a box that need no allocator, the context and input
 //! on loan, and what a watchdog reads.
 
+use super::outcome::Failed;
 use super::{Executor, FutureStorage};
 use crate::base::id::Key;
 use crate::handler::Context;
@@ -55,6 +56,7 @@ impl Drop for Restore<'_> {
 }
 
 impl LentContext {
+    #[inline(always)]
     pub fn lend<R>(&self, cx: &mut Context<Executor>, run: impl FnOnce() -> R) -> R {
         let _restore = Restore(self, self.0.replace(Some(NonNull::from(cx).cast())));
         run()
@@ -66,12 +68,44 @@ impl LentContext {
     }
 
     /// Gives `None` outside [`lend`](Self::lend), and inside another borrow.
+    #[inline(always)]
     pub fn borrow<R>(&self, access: impl FnOnce(&mut Context<Executor>) -> R) -> Option<R> {
         let restore = Restore(self, self.0.take());
         // SAFETY: the pointer is there only while `lend`, further up this stack, holds the one
         // reference to the context and leaves it alone. Taking it out prevents a second borrow.
         // `access` must accept any lifetime, so it can neither keep nor swap what it is given.
-        restore.1.map(|cx| access(unsafe { cx.cast().as_mut() }))
+        Some(access(unsafe { restore.1?.cast().as_mut() }))
+    }
+}
+
+/// Where futures find the scheduler that polls them, which spares them a search and a count.
+#[cfg(feature = "std")]
+pub(super) mod running {
+    use crate::futures::thread::Entry;
+    use core::{cell::Cell, ptr};
+
+    std::thread_local!(static RUNNING: Cell<*const Entry> = const { Cell::new(ptr::null()) });
+
+    #[inline(always)]
+    pub fn lend<R>(entry: &Entry, run: impl FnOnce() -> R) -> R {
+        struct Restore(*const Entry);
+
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                RUNNING.set(self.0);
+            }
+        }
+
+        let _restore = Restore(RUNNING.replace(entry));
+        run()
+    }
+
+    #[inline(always)]
+    pub fn with<R>(read: impl FnOnce(&Entry) -> Option<R>) -> Option<R> {
+        // SAFETY: the pointer is there only while `lend`, further up this stack, borrows the entry.
+        // `read` must accept any lifetime, so it cannot keep it.
+        read(unsafe { RUNNING.get().as_ref() }?)
     }
 }
 
@@ -112,12 +146,8 @@ pub(super) trait Spawned {
     /// Moves the output to `place`, if that is an `Option` of its type.
     fn take_output(self: Pin<&mut Self>, place: &mut dyn Any);
 
-    /// The output, if it is there and may be a failure.
-    fn output(&self) -> Option<&dyn Any>;
-
-    /// The name of the output's type, if that output is an `Err`.
-    #[cfg(feature = "std")]
-    fn failed_as(&self) -> Option<&'static str>;
+    /// The error in its output, if that is there and is an `Err`.
+    fn failure(&self) -> Option<Failed<'_>>;
 }
 
 /// A future, and then its output in the same memory.
@@ -146,14 +176,8 @@ impl<F: Future<Output: 'static>> Spawned for Stage<F> {
         }
     }
 
-    fn output(&self) -> Option<&dyn Any> {
-        let Self::Done(Some(output)) = self else { return None };
-        super::outcome::may_be_failure(output).then_some(output)
-    }
-
-    #[cfg(feature = "std")]
-    fn failed_as(&self) -> Option<&'static str> {
-        if let Self::Done(Some(output)) = self { super::outcome::name_if_err(output) } else { None }
+    fn failure(&self) -> Option<Failed<'_>> {
+        if let Self::Done(Some(output)) = self { Failed::find_in(output) } else { None }
     }
 }
 
@@ -194,13 +218,23 @@ impl Arena {
     /// lie close together, since the memory was then sized by their sum.
     pub fn find(&self, layout: Layout) -> Option<Span> {
         let share = self.memory.len() / self.spans.len();
-        let is_free = |new: &Span| {
-            self.spans.iter().all(|it| it.get().end <= new.start || new.end <= it.get().start)
-        };
         let keeps_shares = self.spans.iter().all(|it| it.get().end - it.get().start <= share);
-        let starts = self.spans.iter().enumerate().flat_map(|(n, it)| [n * share, it.get().end]);
-        (starts.filter_map(|start| self.place(start, layout)).filter(is_free))
-            .min_by_key(|it| (keeps_shares && it.start / share != (it.end - 1) / share, it.start))
+        let (mut best, mut best_rank) = (None, usize::MAX);
+        // A place begins where a share does, or where a future ends.
+        for candidate in 0..2 * self.spans.len() {
+            let from = match self.spans.get(candidate) {
+                Some(span) => span.get().end,
+                None => (candidate - self.spans.len()) * share,
+            };
+            let Some(new) = self.place(from, layout) else { continue };
+            let straddles = keeps_shares && new.start / share != (new.end - 1) / share;
+            let rank = new.start + usize::from(straddles) * self.memory.len();
+            let is_apart = |it: &Cell<Span>| it.get().end <= new.start || new.end <= it.get().start;
+            if rank < best_rank && self.spans.iter().all(is_apart) {
+                (best, best_rank) = (Some(new), rank);
+            }
+        }
+        best
     }
 
     pub fn could_hold(&self, layout: Layout) -> bool {
@@ -209,7 +243,7 @@ impl Arena {
 
     fn place(&self, from: usize, layout: Layout) -> Option<Span> {
         let base = self.memory.addr().get();
-        let start = (base + from).checked_next_multiple_of(layout.align())? - base;
+        let start = from + ((base + from).wrapping_neg() & (layout.align() - 1));
         let end = start.checked_add(layout.size().max(1))?;
         (end <= self.memory.len()).then_some(Span { start, end })
     }

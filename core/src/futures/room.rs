@@ -14,6 +14,7 @@ use core::panic::Location;
 use core::task::{self, Poll};
 #[cfg(feature = "std")]
 use {
+    super::outcome::Failed,
     crate::base::id::Id,
     alloc::{boxed::Box, collections::VecDeque},
     core::cell::RefCell,
@@ -175,7 +176,7 @@ impl Scheduler {
                 && let Some(Waiting { spawn, origin, listener }) = next()
             {
                 if let Err(error) = self.run_user_code(cx, spawn).flatten() {
-                    self.report(cx, error, origin, None);
+                    self.report(cx, origin, Failed::of(error));
                 }
                 // It fails only if a shutdown has closed the listener.
                 let _ = listener.map(|listener| cx.resume(listener));

@@ -54,7 +54,7 @@ impl Runtime {
         self,
         access: impl FnOnce(&mut Context<Executor>) -> R,
     ) -> Result<R, Error> {
-        self.scheduler()?.context.borrow(access).ok_or(Error::NotOnLoop)
+        self.if_running(|scheduler| scheduler.context.borrow(access).ok_or(Error::NotOnLoop))
     }
 
     pub(super) fn spawn_from<F: Future<Output: 'static> + 'static>(
@@ -82,22 +82,53 @@ impl Runtime {
     /// callback that polls it will see to the rest. Returns whether it did.
     #[inline(always)]
     pub(super) fn deliver(self, index: FutureIndex, events: Events) -> bool {
-        #[cfg(feature = "std")]
-        return self.0.with_running(|scheduler| scheduler.deliver(index, events)) == Some(true);
-        #[cfg(not(feature = "std"))]
-        self.0.deliver(index, events)
+        self.if_running(
+            #[inline(always)]
+            |scheduler| Ok(scheduler.deliver(index, events)),
+        ) == Ok(true)
     }
 
     /// Lends the scheduler, its tables and the context together.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enter<R>(
         self,
         access: impl FnOnce(&Scheduler, &mut Tables, &mut Context<Executor>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let scheduler = self.scheduler()?;
-        let mut tables = scheduler.tables.try_borrow_mut().map_err(|_| Error::Busy)?;
-        let result = scheduler.context.borrow(|cx| access(&scheduler, &mut tables, cx));
-        result.unwrap_or(Err(Error::NotOnLoop))
+        self.if_running(
+            #[inline(always)]
+            |scheduler| {
+                let mut tables = scheduler.tables.try_borrow_mut().map_err(|_| Error::Busy)?;
+                let result = scheduler.context.borrow(
+                    #[inline(always)]
+                    |cx| access(scheduler, &mut tables, cx),
+                );
+                result.unwrap_or(Err(Error::NotOnLoop))
+            },
+        )
+    }
+
+    /// Makes its executor the running one, for the length of a callback.
+    #[inline(always)]
+    pub(super) fn run<R>(
+        self,
+        callback: impl FnOnce(&Scheduler) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        #[cfg(feature = "std")]
+        return self.0.run(callback).unwrap_or(Err(Error::NotOnLoop));
+        #[cfg(not(feature = "std"))]
+        callback(self.0)
+    }
+
+    /// Lends the scheduler. With std that works only inside one of its callbacks.
+    #[inline(always)]
+    pub(super) fn if_running<R>(
+        self,
+        access: impl FnOnce(&Scheduler) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        #[cfg(feature = "std")]
+        return self.0.with_running(access).unwrap_or(Err(Error::NotOnLoop));
+        #[cfg(not(feature = "std"))]
+        access(self.0)
     }
 
     #[cfg(feature = "std")]

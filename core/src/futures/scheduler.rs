@@ -1,12 +1,13 @@
-//! When futures are polled. Every callback of the executor runs through [`Scheduler::callback`].
+//! When futures are polled. Every callback of the executor ends in [`Scheduler::finish_callback`].
 //!
 //! One task of the loop is one poll, so the loop checks its budget as for any task. The futures
 //! that are due wait in the executor's own queue, which cannot be full, and the executor keeps just
 //! one task in the loop's. When that task would be the very next to run,
 //! the executor skips the trip through the queue.
 
-use super::raw::{LentContext, LentInput, Spawned};
-use super::tables::{Direction, FutureIndex, Memory, Tables, Waiter};
+use super::outcome::Failed;
+use super::raw::{LentContext, LentInput};
+use super::tables::{Direction, FutureIndex, Memory, Tables, Turn, Waiter};
 use super::wake::{Cells, Events, Owner};
 use super::{Executor, Task, Timer};
 use crate::base::error::Error;
@@ -84,28 +85,19 @@ impl Scheduler {
         }
     }
 
-    /// Runs `body`, and then has the loop come back for whatever is left to do.
+    /// Has the loop come back for whatever is left to do.
     #[inline]
-    pub fn callback<R>(
-        &self,
-        cx: &mut Context<Executor>,
-        body: impl FnOnce(&mut Context<Executor>) -> R,
-    ) -> R {
-        self.take_events(cx);
-        let result = body(cx);
-        self.finish_callback(cx);
-        result
-    }
-
-    fn finish_callback(&self, cx: &mut Context<Executor>) {
+    pub fn finish_callback(&self, cx: &mut Context<Executor>) {
         self.take_events(cx);
         if self.tables.borrow().futures.has_changed {
             self.review_room(cx);
         }
         let tables = self.tables.borrow();
+        let (deadline, due) = (tables.sleeps.next_deadline(), tables.futures.due.total());
+        drop(tables);
         if cx.loop_state() != LoopState::Terminated {
-            let _ = self.arm_timer(cx, tables.sleeps.next_deadline());
-            if !self.queue_tasks(cx, tables.futures.due.total()) {
+            let _ = self.arm_timer(cx, deadline);
+            if (due > 0 || self.failures.get().is_some()) && !self.queue_tasks(cx, due) {
                 self.cells.stack.wake_executor();
             }
         }
@@ -136,7 +128,7 @@ impl Scheduler {
     }
 
     /// Returns false if there is work, and no room for a task to do it.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(never)]
     fn queue_tasks(&self, cx: &mut Context<Executor>, due: usize) -> bool {
         let work = due + self.failures.get().map_or(0, |(count, _)| count);
         let wanted = work.min(if cx.io_ratio().percent() == 100 { TASKS_AT_100 } else { 1 });
@@ -192,20 +184,16 @@ impl Scheduler {
             sharers.open(sleeps);
             sharers.wake(futures, usize::MAX);
         }
-        let future = match waiter {
+        match waiter {
             Some(Waiter { future, nested: None }) if at_once => {
-                futures.due.add_unqueued(future);
-                future
+                self.step(cx, tables, future, Turn::AtOnce);
             }
             waiter => {
-                let Some(future) = futures.wake(waiter).filter(|_| at_once) else { return };
+                let woken = futures.wake(waiter).filter(|_| at_once);
                 drop(tables);
-                self.take_events(cx);
-                tables = self.tables.borrow_mut();
-                future
+                woken.inspect(|&future| self.step_if_due(cx, future));
             }
-        };
-        self.step(cx, tables, future);
+        }
     }
 
     /// Any future may be waiting for the shutdown, so all are woken.
@@ -227,11 +215,11 @@ impl Scheduler {
         for is_last in [false, true] {
             let indices = self.tables.borrow().futures.indices();
             for index in indices {
-                self.take_events(cx);
                 if is_last {
+                    self.take_events(cx);
                     self.tables.borrow_mut().futures.cancel(index);
                 }
-                self.step(cx, self.tables.borrow_mut(), index);
+                self.step_if_due(cx, index);
             }
         }
         #[cfg(feature = "std")]
@@ -299,26 +287,20 @@ impl Scheduler {
     }
 
     /// Reports the failure of the future that was spawned at `origin`.
-    pub fn report(
-        &self,
-        cx: &mut Context<Executor>,
-        error: Error,
-        origin: &Location<'_>,
-        future: Option<&dyn Spawned>,
-    ) {
+    #[cfg_attr(not(feature = "std"), expect(unused_variables, reason = "firmware has no words"))]
+    pub fn report(&self, cx: &mut Context<Executor>, origin: &Location<'_>, failed: Failed<'_>) {
         #[cfg(feature = "std")]
-        match future.map(|it| (super::outcome::words_of(it), it.failed_as())) {
-            Some((Some(words), _)) => {
-                cx.report_line(format_args!("the future from {origin} failed: {words}"))
-            }
-            Some((None, Some(name))) => cx.report_line(format_args!(
-                "the future from {origin} ended with the Err of a {name}"
-            )),
-            _ => cx.report_line(format_args!("the future from {origin} failed: {error}")),
+        {
+            use super::outcome::Words;
+
+            let (verb, words): (_, &dyn core::fmt::Display) = match &failed.words {
+                Words::None => ("failed:", &failed.error),
+                Words::Message(message) => ("failed:", message),
+                Words::TypeName(name) => ("ended with the Err of a", name),
+            };
+            cx.report_line(format_args!("the future from {origin} {verb} {words}"));
         }
-        #[cfg(not(feature = "std"))]
-        let _ = (cx, origin, future);
-        self.count_failure(error);
+        self.count_failure(failed.error);
     }
 
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and

@@ -3,22 +3,18 @@
 //! With std a runtime is only a key into this list. So it, the executor and the streams are all
 //! `Send`, as groups and hyper need, while the futures never leave their thread and need not be.
 
+use super::raw::running;
 use super::scheduler::Scheduler;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::RefCell;
-use core::mem::ManuallyDrop;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-type Entry = (Key, Rc<Scheduler>);
+pub(super) type Entry = (Key, Rc<Scheduler>);
 
 std::thread_local! {
     static SCHEDULERS: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
-    /// A copy of one entry, which spares its futures the search. It is empty between callbacks, so
-    /// it needs no destructor, and a thread-local without one is cheaper to reach.
-    static RUNNING: ManuallyDrop<RefCell<Option<Entry>>> =
-        const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 /// Names one executor in the whole process.
@@ -59,34 +55,37 @@ impl Key {
     /// Lends the scheduler, if it is the one that is running.
     #[inline(always)]
     pub fn with_running<R>(self, access: impl FnOnce(&Scheduler) -> R) -> Option<R> {
-        self.if_running(|entry| access(&entry.1))
+        self.if_running(
+            #[inline(always)]
+            |entry| access(&entry.1),
+        )
     }
 
-    /// Makes this the running executor until the guard is dropped.
-    #[inline]
-    pub fn enter(self, scheduler: Rc<Scheduler>) -> impl Drop {
-        struct Restore(Option<Entry>);
-
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                RUNNING.with(|running| running.replace(self.0.take()));
-            }
-        }
-
-        Restore(RUNNING.with(|running| running.replace(Some((self, scheduler)))))
+    /// Makes this the running executor for the length of a callback.
+    #[inline(always)]
+    pub fn run<R>(self, callback: impl FnOnce(&Scheduler) -> R) -> Option<R> {
+        let entry = (self, self.search()?);
+        Some(running::lend(
+            &entry,
+            #[inline(always)]
+            || callback(&entry.1),
+        ))
     }
 
     #[inline(always)]
     fn if_running<R>(self, read: impl FnOnce(&Entry) -> R) -> Option<R> {
-        let is_meant = |entry: &&Entry| self == entry.0 || self == Self::CURRENT;
-        RUNNING.with(
+        running::with(
             #[inline(always)]
-            |running| running.borrow().as_ref().filter(is_meant).map(read),
+            |entry| {
+                (self == Self::CURRENT || self == entry.0).then(
+                    #[inline(always)]
+                    || read(entry),
+                )
+            },
         )
     }
 
-    #[inline(never)]
+    #[inline]
     fn search(self) -> Option<Rc<Scheduler>> {
         let find = |all: &RefCell<Vec<Entry>>| {
             all.borrow().iter().find(|entry| entry.0 == self).map(|entry| entry.1.clone())

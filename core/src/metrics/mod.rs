@@ -15,49 +15,73 @@ const SHARE_WINDOW: Nanos = Nanos::millis(500);
 /// Firmware spares the room, and asks each part's context.
 const TIMED_PARTS: usize = if cfg!(feature = "alloc") { 16 } else { 0 };
 
-/// A snapshot of a loop's counters and gauges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Metrics {
-    /// Tasks that the loop holds. Those in the inbox are apart, so a reader can refresh them.
-    pub(crate) tasks_held: usize,
-    inbox_held: usize,
-    pub(crate) tasks_peak: usize,
-    pub(crate) tasks_run: u64,
-    pub(crate) tasks_refused: u64,
-    pub(crate) inbox_refused: u32,
-    pub(crate) io_ratio: u8,
-    io_time: Nanos,
-    task_time: Nanos,
-    recent_io_time: u32,
-    recent_task_time: u32,
-    pub(crate) turns: u64,
+/// Declares the figures, and the two functions that must name every one of them.
+macro_rules! metrics {
+    ($($(#[$gate:meta])* $visibility:vis $name:ident: $type:ty = $zero:expr,)*) => {
+        /// A snapshot of a loop's counters and gauges.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+        pub struct Metrics {
+            $($(#[$gate])* $visibility $name: $type,)*
+            part_times: [Nanos; TIMED_PARTS],
+        }
+
+        impl Metrics {
+            /// A constant is written in place. A derived default is copied there, and links `memcpy`.
+            pub(crate) const ZERO: Self =
+                Self { $($(#[$gate])* $name: $zero,)* part_times: [Nanos::ZERO; TIMED_PARTS] };
+
+            /// Becomes a copy of `latest`, at less cost for a loop that has no parts.
+            #[inline]
+            pub fn update(&mut self, latest: &Self) {
+                $($(#[$gate])* { self.$name = latest.$name; })*
+                if latest.parts > 0 {
+                    self.part_times = latest.part_times;
+                }
+            }
+        }
+    };
+}
+
+metrics! {
+    // Those in the inbox are apart, so that a reader can refresh them.
+    pub(crate) tasks_held: usize = 0,
+    inbox_held: usize = 0,
+    pub(crate) tasks_peak: usize = 0,
+    pub(crate) tasks_run: u64 = 0,
+    pub(crate) tasks_refused: u64 = 0,
+    pub(crate) inbox_refused: u32 = 0,
+    pub(crate) io_ratio: u8 = 0,
+    io_time: Nanos = Nanos::ZERO,
+    task_time: Nanos = Nanos::ZERO,
+    recent_io_time: u32 = 0,
+    recent_task_time: u32 = 0,
+    pub(crate) turns: u64 = 0,
     #[cfg(feature = "futures")]
-    pub(crate) polls: u64,
+    pub(crate) polls: u64 = 0,
     #[cfg(feature = "futures")]
-    pub(crate) futures: u32,
+    pub(crate) futures: u32 = 0,
     #[cfg(feature = "futures")]
-    pub(crate) future_capacity: u32,
-    pub(crate) wake_ups: u64,
-    pub(crate) rebuilds: u32,
-    pub(crate) failures: u32,
-    timers_fired: u64,
-    timer_lateness: Nanos,
-    worst_timer_lateness: Nanos,
-    longest_stretch: Nanos,
-    long_stretches: u32,
-    pub(crate) connections: u32,
-    pub(crate) connection_capacity: u32,
-    pub(crate) pool_used: u32,
-    pub(crate) pool_capacity: u32,
-    pub(crate) pool_waiters: u32,
-    pub(crate) pool_waits: u32,
-    pub(crate) closes: Closes,
-    pub(crate) tls_handshakes: u32,
-    pub(crate) tls_handshake_failures: u32,
-    /// How many of `part_times` have been used.
-    parts: u8,
-    part_times: [Nanos; TIMED_PARTS],
+    pub(crate) future_capacity: u32 = 0,
+    pub(crate) wake_ups: u64 = 0,
+    pub(crate) rebuilds: u32 = 0,
+    pub(crate) failures: u32 = 0,
+    timers_fired: u64 = 0,
+    timer_lateness: Nanos = Nanos::ZERO,
+    worst_timer_lateness: Nanos = Nanos::ZERO,
+    longest_stretch: Nanos = Nanos::ZERO,
+    long_stretches: u32 = 0,
+    pub(crate) connections: u32 = 0,
+    pub(crate) connection_capacity: u32 = 0,
+    pub(crate) pool_used: u32 = 0,
+    pub(crate) pool_capacity: u32 = 0,
+    pub(crate) pool_waiters: u32 = 0,
+    pub(crate) pool_waits: u32 = 0,
+    pub(crate) closes: Closes = Closes::NONE,
+    pub(crate) tls_handshakes: u32 = 0,
+    pub(crate) tls_handshake_failures: u32 = 0,
+    // How many of `part_times` have been used.
+    parts: u8 = 0,
 }
 
 impl Default for Metrics {
@@ -67,47 +91,6 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    /// A constant is written in place. A derived default is copied there, and links `memcpy`.
-    pub(crate) const ZERO: Self = Self {
-        tasks_held: 0,
-        inbox_held: 0,
-        tasks_peak: 0,
-        tasks_run: 0,
-        tasks_refused: 0,
-        inbox_refused: 0,
-        io_ratio: 0,
-        io_time: Nanos::ZERO,
-        task_time: Nanos::ZERO,
-        recent_io_time: 0,
-        recent_task_time: 0,
-        turns: 0,
-        #[cfg(feature = "futures")]
-        polls: 0,
-        #[cfg(feature = "futures")]
-        futures: 0,
-        #[cfg(feature = "futures")]
-        future_capacity: 0,
-        wake_ups: 0,
-        rebuilds: 0,
-        failures: 0,
-        timers_fired: 0,
-        timer_lateness: Nanos::ZERO,
-        worst_timer_lateness: Nanos::ZERO,
-        longest_stretch: Nanos::ZERO,
-        long_stretches: 0,
-        connections: 0,
-        connection_capacity: 0,
-        pool_used: 0,
-        pool_capacity: 0,
-        pool_waiters: 0,
-        pool_waits: 0,
-        closes: Closes::NONE,
-        tls_handshakes: 0,
-        tls_handshake_failures: 0,
-        parts: 0,
-        part_times: [Nanos::ZERO; TIMED_PARTS],
-    };
-
     /// Tasks that are accepted and have not run, in every queue.
     pub fn tasks_pending(&self) -> usize {
         self.tasks_held + self.inbox_held
@@ -172,15 +155,6 @@ impl Metrics {
     /// [`Context::task_time`](crate::Context::task_time) has it for any.
     pub fn part_time(&self, part: usize) -> Duration {
         self.part_times.get(part).map_or(Duration::ZERO, |time| time.duration())
-    }
-
-    /// Becomes a copy of `latest`, at less cost for a loop that has no parts.
-    #[inline(always)]
-    pub fn update(&mut self, latest: &Self) {
-        match latest.parts {
-            0 => *self = Self { part_times: [Nanos::ZERO; TIMED_PARTS], ..*latest },
-            _ => *self = *latest,
-        }
     }
 
     /// Turns taken.

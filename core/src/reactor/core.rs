@@ -31,7 +31,7 @@ pub(crate) struct Control {
     pub request: Option<Shutdown>,
     pub routing: Routing,
     #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
-    pub reports: super::reports::ReportLimit,
+    pub reports: super::report_limit::ReportLimit,
     /// How an executor's wakers reach this loop.
     #[cfg(all(feature = "futures", feature = "std"))]
     pub remote: Option<alloc::sync::Arc<dyn crate::inbox::remote::Remote>>,

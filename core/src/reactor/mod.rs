@@ -7,8 +7,9 @@ pub(crate) mod keys;
 #[cfg(feature = "network-status")]
 pub(crate) mod network;
 pub(crate) mod queues;
+pub(crate) mod report;
 #[cfg(any(feature = "std", feature = "log", feature = "defmt"))]
-pub(crate) mod reports;
+pub(crate) mod report_limit;
 pub(crate) mod schedule;
 pub(crate) mod selector;
 pub(crate) mod shares;

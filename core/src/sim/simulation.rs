@@ -18,7 +18,7 @@ use crate::handler::{Context, Handler};
 use crate::inbox::any::InboxExt;
 use crate::inbox::sender::{PartInbox, Sender};
 use crate::inbox::signals::{Flag, LoopState};
-use crate::reactor::client::Report;
+use crate::reactor::report::Report;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::fmt;

@@ -16,8 +16,6 @@ use crate::connection::room::Room;
 use crate::connection::schedule::Schedule;
 use crate::connection::table::Table;
 use crate::handler::Handler;
-use crate::reactor::client::Resources;
-use crate::reactor::core::{Control, Core};
 use crate::reactor::keys::{Keys, Listed, Mark};
 use crate::reactor::queues::Queues;
 use crate::reactor::shares::{Share, Shares};
@@ -84,13 +82,7 @@ impl<Task, Timer> LoopTables<Task, Timer> {
     }
 
     #[inline(always)]
-    pub(crate) fn assemble<P, L>(
-        self,
-        config: &Config,
-        table: Table,
-        platform: P,
-        inbox: L,
-    ) -> Resources<Task, Timer, Table, P, L> {
+    pub(crate) fn assemble(self) -> (Keys, Queues<Task, Timer>) {
         let heap = Heap::new(self.timer_entries, self.timer_positions);
         let queues = Queues {
             local: Ring::new(self.local),
@@ -99,9 +91,7 @@ impl<Task, Timer> LoopTables<Task, Timer> {
             shares: Shares { parts: self.shares, held: 0 },
             timers: Timers::new(Ids::new(self.timer_ids), self.timers, heap),
         };
-        let keys = Keys::new(Ids::new(self.key_ids), self.marks, self.listed);
-        let core = Core { control: Control::new(&config.budget), keys, table, platform };
-        Resources { queues, inbox, core }
+        (Keys::new(Ids::new(self.key_ids), self.marks, self.listed), queues)
     }
 }
 

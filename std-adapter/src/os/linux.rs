@@ -90,20 +90,15 @@ impl EpollWait {
             }
         };
         for &epoll::Event { flags, data } in &*events {
-            match data.u64() as usize {
-                WAKE_KEY => {}
-                TIMER_KEY => {
-                    self.armed = None;
-                    // It may have been set for a deadline that has since moved.
-                    selected = Selected::Interrupted;
-                }
-                key if key < TIMER_KEY => {
-                    let failed = EventFlags::HUP | EventFlags::ERR;
-                    let readable = flags.intersects(EventFlags::IN | EventFlags::PRI | failed);
-                    let writable = flags.intersects(EventFlags::OUT | failed);
-                    selection.add(Key::from_index(key), Ready::new(readable, writable));
-                }
-                _ => {}
+            let (key, failed) = (data.u64() as usize, EventFlags::HUP | EventFlags::ERR);
+            if key < TIMER_KEY {
+                let readable = flags.intersects(EventFlags::IN | EventFlags::PRI | failed);
+                let writable = flags.intersects(EventFlags::OUT | failed);
+                selection.add(Key::from_index(key), Ready::new(readable, writable));
+            } else if key == TIMER_KEY {
+                self.armed = None;
+                // It may have been set for a deadline that has since moved.
+                selected = Selected::Interrupted;
             }
         }
         Ok(selected)

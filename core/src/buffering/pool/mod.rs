@@ -39,8 +39,6 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    pub const NONE: Self = Self { start: 0, rank_and_len: 0 };
-
     #[inline]
     pub fn len(self) -> usize {
         (self.rank_and_len & ((1 << RANK_SHIFT) - 1)) as usize
@@ -98,15 +96,15 @@ pub(crate) struct Geometry {
     limits: [usize; 2],
     block_shift: u32,
     blocks: usize,
+    shared_start: usize,
 }
 
 impl Geometry {
-    #[inline]
     pub fn new(input_limit: usize, output_limit: usize, shared_bytes: usize) -> Self {
         // Small blocks suit a small pool, and larger ones keep a large pool's tree shallow.
         let block_shift = (shared_bytes >> 14).clamp(64, 512).ilog2();
-        let blocks = shared_bytes >> block_shift;
-        Self { limits: [input_limit, output_limit], block_shift, blocks }
+        let (blocks, shared_start) = (shared_bytes >> block_shift, 2 * input_limit + output_limit);
+        Self { limits: [input_limit, output_limit], block_shift, blocks, shared_start }
     }
 
     #[inline]
@@ -116,7 +114,7 @@ impl Geometry {
 
     #[inline]
     pub fn memory_len(&self) -> usize {
-        self.shared_start() + self.shared_len()
+        self.shared_start + self.shared_len()
     }
 
     #[inline]
@@ -129,21 +127,16 @@ impl Geometry {
         self.limits[0] << side as usize
     }
 
-    #[inline]
-    fn shared_start(&self) -> usize {
-        self.reserve_start(Side::Output) + self.limits[1]
-    }
-
     /// The rank of the smallest run that holds `bytes`, which is not zero.
     #[inline]
     fn rank_for(&self, bytes: usize) -> u8 {
         let last_block = (bytes - 1) >> self.block_shift;
-        (usize::BITS - last_block.leading_zeros() + 1) as u8
+        (2 * last_block + 1).ilog2() as u8 + 1
     }
 
     #[inline]
     fn run_len(&self, rank: u8) -> usize {
-        ((1 << rank) >> 1) << self.block_shift
+        (1 << self.block_shift >> 1) << rank
     }
 }
 
@@ -160,24 +153,24 @@ pub(crate) struct Pool {
     /// the same ones in every turn, and this saves it two walks of the tree for each.
     kept: heapless::Vec<u32, 256>,
     kept_rank: u8,
-    /// The rank of a run that holds either limit.
-    rank_of_limits: u8,
+    /// Whether the tree has a run that holds either limit.
+    is_plentiful: bool,
 }
 
 impl Pool {
-    #[inline(always)]
     pub fn new(geometry: Geometry, tree: Slots<u8>) -> Self {
-        let buddy = Buddy::new(tree, geometry.blocks);
-        Self {
+        let mut pool = Self {
             geometry,
-            buddy,
+            buddy: Buddy::new(tree, geometry.blocks),
             reserve_holders: [None; 2],
             promised_output: 0,
             used: [0; 2],
             kept: heapless::Vec::new(),
             kept_rank: 0,
-            rank_of_limits: geometry.rank_for(geometry.limits[0].max(geometry.limits[1]).max(1)),
-        }
+            is_plentiful: false,
+        };
+        pool.note_tree_changed();
+        pool
     }
 
     #[inline]
@@ -209,26 +202,23 @@ impl Pool {
     /// How many more bytes the buffer could take without moving to the reserve.
     #[inline]
     pub fn room(&self, buffer: Buffer, side: Side) -> usize {
-        let largest = self.geometry.run_len(self.buddy.largest_rank()).min(self.limit(side));
+        let largest = self.largest_run().min(self.limit(side));
         self.spare(buffer, side).max(largest.saturating_sub(buffer.len()))
+    }
+
+    /// Whether no stream holds input, and any could have a whole limit.
+    #[inline]
+    pub fn is_free_of_input(&self) -> bool {
+        self.used[Side::Input as usize] == 0 && self.is_plentiful
     }
 
     /// Whether input that is in `buffer` could grow to the limit within a quarter of the shared
     /// blocks. The quarter leaves the rest of input's share to frames that no socket can hold.
-    #[inline(always)]
     pub fn has_plenty_for(&self, buffer: Buffer) -> bool {
-        if self.used[Side::Input as usize] == 0 {
-            return self.buddy.largest_rank() >= self.rank_of_limits
-                || self.can_reach_limit(buffer);
-        }
+        let limit = self.limit(Side::Input);
         let others = self.used[Side::Input as usize] - self.lent_bytes(buffer, Side::Input);
-        (others == 0 || others + self.limit(Side::Input) <= self.geometry.shared_len() / 4)
-            && self.can_reach_limit(buffer)
-    }
-
-    #[inline(never)]
-    fn can_reach_limit(&self, input: Buffer) -> bool {
-        input.len() + self.room(input, Side::Input) == self.limit(Side::Input)
+        (others == 0 || others + limit <= self.geometry.shared_len() / 4)
+            && buffer.len() + self.room(buffer, Side::Input) == limit
     }
 
     /// Whether input would stay within half of the shared blocks with one more whole limit.
@@ -336,16 +326,15 @@ impl Pool {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, buffer: &mut Buffer, side: Side) {
-        let run = self.run(*buffer, side);
-        match buffer.rank() {
+        let (run, rank) = (self.run(*buffer, side), core::mem::take(buffer).rank());
+        self.used[side as usize] -= run.end - run.start;
+        match rank {
             0 => {}
             RESERVE => self.reserve_holders[side as usize] = None,
             rank => self.give_back(run.start, rank),
         }
-        self.used[side as usize] -= run.len();
-        *buffer = Buffer::NONE;
     }
 
     fn move_to_shared(
@@ -394,25 +383,39 @@ impl Pool {
         while let Some(start) = self.kept.pop() {
             self.give_to_tree(start as usize, self.kept_rank);
         }
-        Some(self.geometry.shared_start() + (self.buddy.take(rank)? << self.geometry.block_shift))
+        let block = self.buddy.take(rank)?;
+        self.note_tree_changed();
+        Some(self.geometry.shared_start + (block << self.geometry.block_shift))
     }
 
-    #[inline]
+    #[inline(always)]
     fn give_back(&mut self, start: usize, rank: u8) {
         // Only while any buffer could be had without it, so that keeping it shows nowhere.
-        let is_plentiful = self.buddy.largest_rank() >= self.rank_of_limits;
-        if self.kept.is_empty() {
+        let may_keep = self.is_plentiful && (rank == self.kept_rank || self.kept.is_empty());
+        if may_keep && self.kept.push(start as u32).is_ok() {
             self.kept_rank = rank;
-        }
-        if !(is_plentiful && rank == self.kept_rank && self.kept.push(start as u32).is_ok()) {
+        } else {
             self.give_to_tree(start, rank);
         }
     }
 
     #[inline(never)]
     fn give_to_tree(&mut self, start: usize, rank: u8) {
-        let block = (start - self.geometry.shared_start()) >> self.geometry.block_shift;
+        let block = (start - self.geometry.shared_start) >> self.geometry.block_shift;
         self.buddy.give_back(block, rank);
+        self.note_tree_changed();
+    }
+
+    fn note_tree_changed(&mut self) {
+        let [input, output] = self.geometry.limits;
+        self.is_plentiful = self.largest_run() >= input.max(output);
+    }
+
+    fn largest_run(&self) -> usize {
+        match self.buddy.largest_rank() {
+            0 => 0,
+            rank => self.geometry.run_len(rank),
+        }
     }
 
     #[inline(always)]
@@ -421,7 +424,7 @@ impl Pool {
             0 => (0, 0),
             RESERVE => (self.geometry.reserve_start(side), self.limit(side)),
             rank => {
-                let (base, len) = (self.geometry.shared_start(), self.geometry.run_len(rank));
+                let (base, len) = (self.geometry.shared_start, self.geometry.run_len(rank));
                 (base + ((buffer.start as usize - base) & !(len - 1)), len)
             }
         };

@@ -17,7 +17,7 @@ impl Bench {
     }
 
     fn filled(&mut self, side: Side, len: usize) -> Buffer {
-        let mut buffer = Buffer::NONE;
+        let mut buffer = Buffer::default();
         let (pool, memory) = (&mut self.pool, &mut Memory::new(&mut self.bytes));
         assert!(
             pool.grow(memory, &mut buffer, side, len)
@@ -34,7 +34,7 @@ impl Bench {
 
 #[test]
 fn an_empty_buffer_remembers_what_it_wants_until_it_is_released() {
-    let mut empty = Buffer::NONE;
+    let mut empty = Buffer::default();
     empty.want(300);
     assert_eq!((empty.is_lent(), empty.len(), empty.wanted()), (false, 0, 300));
 
@@ -47,7 +47,8 @@ fn an_empty_buffer_remembers_what_it_wants_until_it_is_released() {
 fn plain_reads_stop_at_a_quarter_of_the_shared_blocks_and_grants_at_half() {
     let mut bench = Bench::new(256, 256, 2048);
     let shares = [(); 5].map(|()| {
-        let shares = (bench.pool.has_plenty_for(Buffer::NONE), bench.pool.has_input_share_left());
+        let shares =
+            (bench.pool.has_plenty_for(Buffer::default()), bench.pool.has_input_share_left());
         bench.filled(Side::Input, 256);
         shares
     });
@@ -57,9 +58,9 @@ fn plain_reads_stop_at_a_quarter_of_the_shared_blocks_and_grants_at_half() {
 #[test]
 fn a_small_pool_has_plenty_for_one_reader_at_a_time() {
     let mut bench = Bench::new(256, 256, 512);
-    assert!(bench.pool.has_plenty_for(Buffer::NONE));
+    assert!(bench.pool.has_plenty_for(Buffer::default()));
     let own = bench.filled(Side::Input, 1);
-    assert!(bench.pool.has_plenty_for(own) && !bench.pool.has_plenty_for(Buffer::NONE));
+    assert!(bench.pool.has_plenty_for(own) && !bench.pool.has_plenty_for(Buffer::default()));
     bench.filled(Side::Output, 256);
     assert!(!bench.pool.has_plenty_for(own));
 }
@@ -150,7 +151,7 @@ proptest! {
         let mut pool = Pool::new(geometry, Slots::for_test(geometry.tree_len()));
         let mut bytes = vec![0; geometry.memory_len()];
         let mut memory = Memory::new(&mut bytes);
-        let mut buffers = vec![(Buffer::NONE, Vec::new()); 6];
+        let mut buffers = vec![(Buffer::default(), Vec::new()); 6];
         let side_of = |index: usize| [Side::Input, Side::Output][index % 2];
         for (step, (index, action, count)) in steps.into_iter().enumerate() {
             let (side, (buffer, model)) = (side_of(index), &mut buffers[index]);

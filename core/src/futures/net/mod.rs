@@ -82,29 +82,47 @@ impl Socket {
         sharer: Option<&mut NestedEntry>,
         attempt: impl FnOnce(&mut Tables, &mut Context<Executor>) -> Result<Option<T>, Error>,
     ) -> Poll<Result<T, Error>> {
-        let outcome = self.runtime.enter(|scheduler, tables, cx| {
-            if scheduler.must_yield() {
-                task.waker().wake_by_ref();
-                return Ok(None);
-            }
-            let done = attempt(tables, cx).map_err(at_the_end);
-            let hold = tables.holds.of(Key::of(self.id));
-            if let Ok(None) = done {
-                let (waiter, place) =
-                    (scheduler.waiter(task.waker())?, &mut hold.waiters[direction as usize]);
-                match sharer.filter(|_| place.as_ref().is_some_and(|other| !other.is(&waiter))) {
-                    Some(entry) => {
-                        hold.has_sharers = true;
-                        entry.join(scheduler, &mut tables.sharers, &mut tables.sleeps, waiter);
-                    }
-                    None => *place = Some(waiter),
+        let outcome = self.runtime.enter(
+            #[inline(always)]
+            |scheduler, tables, cx| {
+                if scheduler.must_yield() {
+                    task.waker().wake_by_ref();
+                    return Ok(None);
                 }
-            } else {
-                scheduler.count_operations(1);
-                hold.is_told |= !matches!(done, Ok(_) | Err(Error::Closed | Error::DamagedInput));
-            }
-            done
-        });
+                let done = attempt(tables, cx);
+                let hold = tables.holds.of(Key::of(self.id));
+                match done {
+                    Ok(None) => {
+                        let waiter = scheduler.waiter(task.waker())?;
+                        let place = &mut hold.waiters[direction as usize];
+                        match sharer
+                            .filter(|_| place.as_ref().is_some_and(|other| !other.is(&waiter)))
+                        {
+                            Some(entry) => {
+                                hold.has_sharers = true;
+                                entry.join(
+                                    scheduler,
+                                    &mut tables.sharers,
+                                    &mut tables.sleeps,
+                                    waiter,
+                                );
+                            }
+                            None => *place = Some(waiter),
+                        }
+                        Ok(None)
+                    }
+                    Ok(Some(value)) => {
+                        scheduler.count_operations(1);
+                        Ok(Some(value))
+                    }
+                    Err(error) => {
+                        scheduler.count_operations(1);
+                        hold.is_told |= !matches!(error, Error::Closed | Error::DamagedInput);
+                        Err(at_the_end(error))
+                    }
+                }
+            },
+        );
         outcome.transpose().map_or(Poll::Pending, Poll::Ready)
     }
 

@@ -190,24 +190,31 @@ impl Socket {
         task: &mut task::Context<'_>,
         take: &mut impl FnMut(&mut Context<Executor>, &[u8]) -> Result<usize, Error>,
     ) -> Poll<Result<usize, Error>> {
-        let scheduler = self.runtime.scheduler()?;
-        let offered = scheduler.input.take(Key::of(self.id), |bytes| {
-            match scheduler.context.borrow(|cx| take(cx, bytes)).ok_or(Error::NotOnLoop)? {
-                Ok(taken) if taken > bytes.len() => Err(Error::InvalidArgument),
-                Err(Error::Untaken) => Ok(0),
-                other => other,
-            }
-        });
-        if let Some(taken @ 1..) = offered.transpose()? {
-            scheduler.input_taken.set(taken);
-            return Poll::Ready(Ok(taken));
-        }
+        let taken = self.runtime.if_running(
+            #[inline(always)]
+            |scheduler| {
+                let offered = scheduler.input.take(Key::of(self.id), |bytes| {
+                    match scheduler.context.borrow(|cx| take(cx, bytes)).ok_or(Error::NotOnLoop)? {
+                        Ok(taken) if taken > bytes.len() => Err(Error::InvalidArgument),
+                        Err(Error::Untaken) => Ok(0),
+                        other => other.inspect(|&taken| scheduler.input_taken.set(taken)),
+                    }
+                });
+                offered.unwrap_or(Ok(0))
+            },
+        )?;
+        if taken > 0 { Poll::Ready(Ok(taken)) } else { self.await_offer(task) }
+    }
+
+    #[inline]
+    fn await_offer(&self, task: &mut task::Context<'_>) -> Poll<Result<usize, Error>> {
         self.poll(task, Direction::Read, |tables, cx| match cx.core.await_offer(self.id) {
             _ if cx.memory.is_empty() => Err(Error::Unsupported),
-            Ok(()) | Err(Error::Closed) => {
+            Ok(false) => Ok(None),
+            Ok(true) | Err(Error::Closed) => {
                 tables.holds.of(Key::of(self.id)).end_of_input().map(Some)
             }
-            Err(error) => unless(Error::WouldBlock, Err(error)),
+            Err(error) => Err(error),
         })
     }
 

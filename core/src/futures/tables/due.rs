@@ -32,6 +32,14 @@ pub(in crate::futures) enum Queue {
     Prompt,
 }
 
+/// Why a future is looked at.
+#[derive(Clone, Copy)]
+pub(in crate::futures) enum Turn {
+    IfDue,
+    /// Its own socket has woken it, so it is prompt and need not queue.
+    AtOnce,
+}
+
 /// To what a wake or a spawn is put down.
 #[derive(Clone, Copy)]
 enum Cause {
@@ -40,6 +48,7 @@ enum Cause {
     Outside,
     Poll {
         future: FutureIndex,
+        is_prompt: bool,
         hops_left: u8,
         has_passed_on: bool,
     },
@@ -85,7 +94,7 @@ impl Due {
         let (urgency, queue) = match (*own, &mut self.cause) {
             (Urgency::Prompt { .. }, _) => return,
             (_, Cause::Outside) => (Urgency::Prompt { hops_left: HOPS - 1 }, Queue::Prompt),
-            (_, Cause::Poll { future, hops_left: hops @ 1.., has_passed_on })
+            (_, Cause::Poll { future, hops_left: hops @ 1.., has_passed_on, .. })
                 if *future != index
                     && (self.counts[Queue::Prompt as usize] < CROWD || !*has_passed_on) =>
             {
@@ -100,14 +109,6 @@ impl Due {
         }
         self.counts[queue as usize] += 1;
         self.queues[queue as usize].push(index.0);
-    }
-
-    /// For a future that is about to be polled out of turn, and so needs no place.
-    #[inline(always)]
-    pub fn add_unqueued(&mut self, index: FutureIndex) {
-        self.remove(index);
-        self.urgency[index.0 as usize] = Urgency::Prompt { hops_left: HOPS - 1 };
-        self.counts[Queue::Prompt as usize] += 1;
     }
 
     #[inline]
@@ -127,20 +128,21 @@ impl Due {
 
     /// From now on wakes are put down to this future. Returns false if it was not due.
     #[inline]
-    pub fn begin_poll(&mut self, future: FutureIndex) -> bool {
-        let hops_left = match self.remove(future) {
-            Urgency::NotDue => return false,
-            Urgency::Ordinary => 0,
-            Urgency::Prompt { hops_left } => hops_left,
+    pub fn begin_poll(&mut self, future: FutureIndex, turn: Turn) -> bool {
+        let (hops_left, is_prompt) = match (self.remove(future), turn) {
+            (_, Turn::AtOnce) => (HOPS - 1, true),
+            (Urgency::NotDue, _) => return false,
+            (Urgency::Ordinary, _) => (0, false),
+            (Urgency::Prompt { hops_left }, _) => (hops_left, true),
         };
-        self.cause = Cause::Poll { future, hops_left, has_passed_on: false };
+        self.cause = Cause::Poll { future, is_prompt, hops_left, has_passed_on: false };
         true
     }
 
     /// A static waker does not tell who has called it. So what is woken during an ordinary poll is
     /// prompt for a short way, which interrupts need, and futures cannot keep up between them.
     pub fn allow_for_interrupts(&mut self) {
-        if let Cause::Poll { hops_left, .. } = &mut self.cause {
+        if let Cause::Poll { is_prompt: false, hops_left, .. } = &mut self.cause {
             *hops_left = DOUBTFUL_HOPS;
         }
     }
@@ -148,11 +150,6 @@ impl Due {
     #[inline]
     pub fn end_poll(&mut self) {
         self.cause = Cause::Outside;
-    }
-
-    #[inline]
-    pub fn is_prompt(&self, index: FutureIndex) -> bool {
-        matches!(self.urgency[index.0 as usize], Urgency::Prompt { .. })
     }
 
     /// The future whose poll is under way.

@@ -11,7 +11,7 @@
 //! 3. The handle takes the outcome, or is dropped.
 //! 4. It finishes or fails with its handle dropped, or it is cancelled.
 
-use super::{Due, FutureIndex, Memory, Queue};
+use super::{Due, FutureIndex, Memory, Queue, Turn};
 use crate::base::error::{Error, Refused};
 use crate::base::id::Ids;
 use crate::base::slots::Slots;
@@ -49,6 +49,7 @@ pub(in crate::futures) struct FutureSlot {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 enum Phase {
     Vacant,
     Running,
@@ -185,20 +186,24 @@ impl Futures {
     }
 
     /// What a future needs and where it was spawned, if it is due.
-    #[inline]
-    pub fn begin_step(&mut self, index: FutureIndex) -> Option<(Step, &'static Location<'static>)> {
-        if !self.due.begin_poll(index) {
+    #[inline(always)]
+    pub fn begin_step(
+        &mut self,
+        index: FutureIndex,
+        turn: Turn,
+    ) -> Option<(Step, &'static Location<'static>)> {
+        if !self.due.begin_poll(index, turn) {
             return None;
         }
         let slot = &self.slots[index.0 as usize];
         let step = match (slot.phase, &slot.handle) {
+            (Phase::Running, HandleState::Held(_) | HandleState::Detached) => Step::Poll,
             (Phase::Vacant, _) | (Phase::Done(_), HandleState::Held(_)) => {
                 self.due.end_poll();
                 return None;
             }
             (_, HandleState::Cancelled) => Step::Cancel,
             (Phase::Done(_), _) => Step::Drop,
-            (Phase::Running, _) => Step::Poll,
         };
         Some((step, slot.origin))
     }

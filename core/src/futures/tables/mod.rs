@@ -7,7 +7,7 @@ mod line;
 mod memory;
 mod sleeps;
 
-pub(super) use self::due::{Due, Queue, Urgency};
+pub(super) use self::due::{Due, Queue, Turn, Urgency};
 pub(super) use self::futures::{Claim, FutureSlot, Futures, Step, Waiter};
 pub(super) use self::holds::{Direction, Hold, Holds, Role};
 pub(super) use self::line::Line;

@@ -2,6 +2,7 @@
 
 use super::scratch;
 use crate::base::time::Instant;
+use crate::futures::outcome::Failed;
 use crate::futures::tables::Claim;
 use crate::futures::{Runtime, Sleep, Stream};
 use alloc::boxed::Box;
@@ -65,7 +66,7 @@ impl<F: Future<Output: 'static> + 'static> rt::Executor<F> for Runtime {
         if let Err(error) = self.resolve().spawn_or_queue(origin, future, Claim::Helper, None)
             && let Ok(scheduler) = self.scheduler()
         {
-            let _ = self.with_context(|cx| scheduler.report(cx, error, origin, None));
+            let _ = self.with_context(|cx| scheduler.report(cx, origin, Failed::of(error)));
         }
     }
 }

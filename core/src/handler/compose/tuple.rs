@@ -61,6 +61,21 @@ macro_rules! by_state {
     )*};
 }
 
+/// Callbacks that go to each part that is addressed, up to one that fails.
+macro_rules! to_each {
+    ($indices:tt $($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        fn $name(&mut self, cx: &mut Context<Self>, $($argument: $type),*) -> Result<(), Error> {
+            to_each!(@call $indices self cx, $name($($argument),*));
+            Ok(())
+        }
+    )*};
+    (@call [$($index:tt)*] $tuple:ident $cx:ident, $name:ident $arguments:tt) => {$(
+        if is_addressed($cx, $index) {
+            enter::<Self, $index, _>($cx, |cx| call!($tuple.$index, $name, cx, $arguments))?;
+        }
+    )*};
+}
+
 macro_rules! by_variant {
     (
         [$($index:tt $variant:ident $part:ident)*]
@@ -137,13 +152,6 @@ macro_rules! tuple {
                 }))*
             }
 
-            fn on_wake(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
-                $(if is_addressed(cx, $index) {
-                    enter::<Self, $index, _>(cx, |cx| self.$index.on_wake(cx))?;
-                })*
-                Ok(())
-            }
-
             fn owner_of(state: &Self::State, own: PartPath) -> PartPath {
                 match state {
                     $(OneOf::$variant(state) => $part::owner_of(state, own.child($index)),)*
@@ -160,42 +168,19 @@ macro_rules! tuple {
                 None$(.or_else(|| $part::wrap_task(task).map(OneOf::$variant)))*
             }
 
-            fn on_start(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
-                $(if is_addressed(cx, $index) {
-                    enter::<Self, $index, _>(cx, |cx| self.$index.on_start(cx))?;
-                })*
-                Ok(())
-            }
-
-            fn on_flag(&mut self, cx: &mut Context<Self>, flag: Flag) -> Result<(), Error> {
-                $(if is_addressed(cx, $index) {
-                    enter::<Self, $index, _>(cx, |cx| self.$index.on_flag(cx, flag))?;
-                })*
-                Ok(())
-            }
-
-            fn on_network(
-                &mut self,
-                cx: &mut Context<Self>,
-                status: NetworkStatus,
-            ) -> Result<(), Error> {
-                $(if is_addressed(cx, $index) {
-                    enter::<Self, $index, _>(cx, |cx| self.$index.on_network(cx, status))?;
-                })*
-                Ok(())
+            to_each! {
+                [$($index)*]
+                on_start();
+                on_flag(flag: Flag);
+                on_wake();
+                on_network(status: NetworkStatus);
+                on_shutdown();
             }
 
             fn on_failure(&mut self, cx: &mut Context<Self>, failure: Failure) {
                 $(if is_addressed(cx, $index) {
                     enter::<Self, $index, _>(cx, |cx| self.$index.on_failure(cx, failure));
                 })*
-            }
-
-            fn on_shutdown(&mut self, cx: &mut Context<Self>) -> Result<(), Error> {
-                $(if is_addressed(cx, $index) {
-                    enter::<Self, $index, _>(cx, |cx| self.$index.on_shutdown(cx))?;
-                })*
-                Ok(())
             }
 
             fn on_terminate(&mut self, cx: &mut Context<Self>) {

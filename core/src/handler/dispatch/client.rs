@@ -1,4 +1,4 @@
-//! The dispatcher as the loop sees it: each thing that a turn finds becomes a call here.
+//! The dispatcher as the turn sees it: each thing that a turn finds becomes a call here.
 
 use super::Dispatcher;
 use crate::base::error::Error;
@@ -7,190 +7,147 @@ use crate::base::id::{Id, Key, TimerId};
 use crate::base::part::PartPath;
 use crate::base::time::Instant;
 use crate::connection::Core;
-use crate::connection::memory::Memory;
 use crate::connection::table::Table;
 use crate::connection::transport::Transport;
-use crate::handler::{Context, Handler};
+use crate::handler::Handler;
+use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::Flag;
-use crate::reactor::client::{Client, Report, ResourcesOf};
+use crate::reactor::client::Client;
 use crate::reactor::keys::Ready;
+use crate::reactor::report::Report;
 use crate::reactor::supervisor::Supervisor;
+use crate::reactor::turn::Reactor;
 use core::ops::Deref;
 
-impl<H, P, L> Client<P, L> for Dispatcher<H>
+impl<H, P, L> Client for Dispatcher<H, P, L>
 where
     H: Handler,
     P: Transport,
-    L: Deref<Target: Supervisor>,
+    L: Deref<Target: AnyInbox<Task = H::Task> + Supervisor>,
 {
     type Task = H::Task;
     type Timer = H::Timer;
     type Table = Table;
+    type Selector = P;
+    type Inbox = L;
     const HAS_PARTS: bool = H::NESTING > 0;
 
-    #[inline(always)]
     fn part_of_task(task: &H::Task) -> usize {
         H::part_of_task(task)
     }
 
-    #[inline(always)]
     fn part_of_timer(timer: &H::Timer) -> usize {
         H::part_of_timer(timer)
     }
 
-    #[inline]
-    fn start(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> Result<(), Error> {
-        let (mut callbacks, mut cx) = self.split(resources);
-        callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Start, H::on_start)
+    fn start(reactor: &mut Reactor<Self>) -> Result<(), Error> {
+        reactor.run_for_each(PartPath::ROOT, Activity::Start, H::on_start)
     }
 
-    #[inline]
-    fn serve(&mut self, resources: &mut ResourcesOf<Self, P, L>, id: Id, ready: Ready) {
-        if resources.core.keys.is_raw(Key::of(id)) {
-            let owner = resources.core.keys.owner(Key::of(id));
-            let (mut callbacks, mut cx) = self.split(resources);
-            callbacks.address(&mut cx, owner);
-            let result = callbacks.supervisor.guard(Activity::Ready, Some(id), || {
-                callbacks.handler.on_ready(&mut cx, id, ready)
-            });
-            if let Err(error) = result {
-                let _ = cx.deregister(id);
-                let failure = Failure { activity: Activity::Ready, id: Some(id), error };
-                callbacks.report(&mut cx, owner, failure);
-            }
+    #[inline(always)]
+    fn serve(reactor: &mut Reactor<Self>, id: Id, ready: Ready) {
+        if reactor.core.keys.is_raw(Key::of(id)) {
+            reactor.serve_raw_source(id, ready);
         } else if P::has_connections() {
-            self.visit_ready(resources, id, ready);
+            reactor.serve_connection(id, ready);
         }
     }
 
-    fn lose(&mut self, resources: &mut ResourcesOf<Self, P, L>, id: Id, error: Error) {
-        let owner = resources.core.keys.owner(Key::of(id));
-        let (mut callbacks, mut cx) = self.split(resources);
-        if cx.deregister(id).is_ok() {
-            let failure = Failure { activity: Activity::Select, id: Some(id), error };
-            callbacks.report(&mut cx, owner, failure);
-        } else if P::has_connections() {
-            self.lose_connection(resources, id, error);
-        }
+    fn lose(reactor: &mut Reactor<Self>, id: Id, error: Error) {
+        reactor.lose(id, error);
     }
 
-    #[inline]
-    fn flag(&mut self, resources: &mut ResourcesOf<Self, P, L>, part: PartPath, flag: Flag) {
-        let (mut callbacks, mut cx) = self.split(resources);
-        let on_flag = |handler: &mut H, cx: &mut Context<H>| handler.on_flag(cx, flag);
-        let _ = callbacks.run_for_each(&mut cx, part, Activity::Flag, on_flag);
+    fn flag(reactor: &mut Reactor<Self>, part: PartPath, flag: Flag) {
+        let _ = reactor.run_for_each(part, Activity::Flag, |it, cx| it.on_flag(cx, flag));
     }
 
     #[cfg(feature = "futures")]
-    fn wake_futures(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
-        let (mut callbacks, mut cx) = self.split(resources);
-        let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Flag, H::on_wake);
+    fn wake_futures(reactor: &mut Reactor<Self>) {
+        let _ = reactor.run_for_each(PartPath::ROOT, Activity::Flag, H::on_wake);
     }
 
     #[cfg(feature = "network-status")]
     #[cold]
-    fn network(&mut self, resources: &mut ResourcesOf<Self, P, L>, status: crate::NetworkStatus) {
-        let (mut callbacks, mut cx) = self.split(resources);
-        let on_network = |handler: &mut H, cx: &mut Context<H>| handler.on_network(cx, status);
-        let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Network, on_network);
+    fn network(reactor: &mut Reactor<Self>, status: crate::NetworkStatus) {
+        let all = PartPath::ROOT;
+        let _ = reactor.run_for_each(all, Activity::Network, |it, cx| it.on_network(cx, status));
     }
 
     #[inline]
-    fn timer(
-        &mut self,
-        resources: &mut ResourcesOf<Self, P, L>,
-        id: TimerId,
-        value: &mut H::Timer,
-    ) -> bool {
-        let (mut callbacks, mut cx) = self.split(resources);
-        callbacks.address(&mut cx, PartPath::ROOT);
-        callbacks
-            .run(&mut cx, Activity::Timer, |handler, cx| handler.on_timer(cx, id, value))
-            .is_ok()
+    fn timer(reactor: &mut Reactor<Self>, id: TimerId, value: &mut H::Timer) -> bool {
+        reactor.address(PartPath::ROOT);
+        reactor.run(Activity::Timer, |handler, cx| handler.on_timer(cx, id, value)).is_ok()
     }
 
     #[inline(always)]
-    fn task(&mut self, resources: &mut ResourcesOf<Self, P, L>, task: H::Task) {
-        let (callbacks, mut cx) = self.split(resources);
-        callbacks.address(&mut cx, PartPath::ROOT);
-        let result = callbacks.supervisor.guard(
+    fn task(reactor: &mut Reactor<Self>, task: H::Task) {
+        reactor.address(PartPath::ROOT);
+        let _ = reactor.run(
             Activity::Task,
-            None,
             #[inline(always)]
-            || callbacks.handler.on_task(&mut cx, task),
+            |handler, cx| handler.on_task(cx, task),
         );
-        // Reporting with a context of its own lets a task that is inlined do without this one.
-        if let Err(error) = result {
-            let part = resources.core.control.routing.running;
-            self.report_to(resources, part, Failure { activity: Activity::Task, id: None, error });
-        }
     }
 
     /// All stay changed, in the same order, since only the flush runs the callbacks that a send earns.
-    fn send_early(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
-        let core: &mut Core = &mut resources.core;
+    fn send_early(reactor: &mut Reactor<Self>) {
+        let (core, memory) = &mut reactor.engine();
         for _ in 0..core.table.schedule.changed_len() {
             let Some(key) = core.table.schedule.pop_changed() else { return };
             core.table.schedule.mark_changed(key);
-            core.send_early(key, &mut Memory::new(&mut self.memory));
+            core.send_early(key, memory);
         }
     }
 
     #[inline]
-    fn flush(&mut self, resources: &mut ResourcesOf<Self, P, L>, now: Instant) -> Option<Instant> {
-        if P::has_connections() { self.flush_connections(resources, now) } else { None }
+    fn flush(reactor: &mut Reactor<Self>, now: Instant) -> Option<Instant> {
+        if P::has_connections() { reactor.flush_connections(now) } else { None }
     }
 
-    fn report(
-        &mut self,
-        resources: &mut ResourcesOf<Self, P, L>,
-        part: PartPath,
-        failure: Failure,
-    ) {
-        self.report_to(resources, part, failure);
+    fn report(reactor: &mut Reactor<Self>, part: PartPath, failure: Failure) {
+        reactor.report(part, failure);
     }
 
-    #[inline]
-    fn begin_shutdown(&mut self, resources: &mut ResourcesOf<Self, P, L>) {
+    fn begin_shutdown(reactor: &mut Reactor<Self>) {
         if P::has_connections() {
-            resources.core.begin_shutdown(&mut Memory::new(&mut self.memory));
+            let (core, memory) = &mut reactor.engine();
+            core.begin_shutdown(memory);
         }
-        let (mut callbacks, mut cx) = self.split(resources);
-        let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Shutdown, H::on_shutdown);
+        let _ = reactor.run_for_each(PartPath::ROOT, Activity::Shutdown, H::on_shutdown);
     }
 
-    #[inline]
-    fn continue_shutdown(core: &mut Core<P>, has_jobs: bool, now: Instant) -> bool {
-        core.note_jobs(has_jobs, now);
-        P::has_connections() && core.table.has_connections()
+    fn continue_shutdown(reactor: &mut Reactor<Self>, has_jobs: bool, now: Instant) -> bool {
+        reactor.core.note_jobs(has_jobs, now);
+        P::has_connections() && reactor.core.table.has_connections()
     }
 
-    fn is_sending(&mut self, resources: &mut ResourcesOf<Self, P, L>) -> bool {
-        P::has_connections() && resources.core.is_sending()
+    fn is_sending(reactor: &mut Reactor<Self>) -> bool {
+        P::has_connections() && reactor.core.is_sending()
     }
 
-    #[inline]
-    fn terminate(&mut self, resources: &mut ResourcesOf<Self, P, L>, report: &mut Report) {
+    fn terminate(reactor: &mut Reactor<Self>) -> Report {
+        let mut report = Report::default();
         if P::has_connections() {
-            self.end_connections(resources, report);
+            reactor.end_connections();
+            (report.connections_cut, report.bytes_cut) = reactor.core.take_cuts();
         }
         #[cfg(feature = "std")]
-        for interest in resources.core.keys.raw_interests() {
+        for interest in reactor.core.keys.raw_interests() {
             report.raw_sources_left += 1;
             report.connections_cut += usize::from(interest.is_writable());
         }
-        let (mut callbacks, mut cx) = self.split(resources);
-        let _ = callbacks.run_for_each(&mut cx, PartPath::ROOT, Activity::Terminate, |it, cx| {
-            it.on_terminate(cx);
+        let _ = reactor.run_for_each(PartPath::ROOT, Activity::Terminate, |handler, cx| {
+            handler.on_terminate(cx);
             Ok(())
         });
+        report
     }
 
     #[inline]
-    fn next_deadline(core: &Core<P>) -> Instant {
+    fn next_deadline(reactor: &Reactor<Self>) -> Instant {
         match P::has_connections() {
-            true if core.platform.is_behind() => Instant::ZERO,
-            true => core.table.schedule.next_deadline(),
+            true if reactor.core.platform.is_behind() => Instant::ZERO,
+            true => reactor.core.table.schedule.next_deadline(),
             false => Instant::NEVER,
         }
     }

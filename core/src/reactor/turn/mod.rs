@@ -23,15 +23,17 @@ use self::select::SpinGuard;
 use self::shutdown::Ending;
 use self::tasks::Allowance;
 use self::time::{SENDS_LEAVE_AT_ONCE, TurnTime};
-use super::client::{Client, Report, Resources, ResourcesOf};
-use super::selector::Selector;
+use super::client::Client;
+use super::core::Core;
+use super::queues::Queues;
+use super::report::Report;
+use super::selector::{Clock, Selector};
 use super::strategy::Strategy;
 use crate::base::error::Error;
 use crate::base::time::{Instant, Nanos};
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::{LoopState, Pending};
 use crate::reactor::supervisor::Supervisor;
-use core::ops::Deref;
 
 /// What a turn leaves for the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,9 +71,12 @@ pub(crate) struct TurnSettings {
     pub long_stretch: Nanos,
 }
 
-pub(crate) struct Reactor<C: Client<S, L>, S, L> {
+/// All of a loop. The turn keeps the private fields, and the client works with the others.
+pub(crate) struct Reactor<C: Client> {
+    pub core: Core<C::Table, C::Selector>,
+    pub queues: Queues<C::Task, C::Timer>,
+    pub inbox: C::Inbox,
     pub client: C,
-    pub resources: ResourcesOf<C, S, L>,
     settings: TurnSettings,
     /// The latest reading of the clock.
     now: Instant,
@@ -91,18 +96,21 @@ pub(crate) struct Reactor<C: Client<S, L>, S, L> {
     fire_timers: Option<fn(&mut Self, Allowance)>,
 }
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     #[inline(always)]
-    pub fn new(client: C, resources: ResourcesOf<C, S, L>, settings: TurnSettings) -> Self {
+    pub fn new(
+        core: Core<C::Table, C::Selector>,
+        queues: Queues<C::Task, C::Timer>,
+        inbox: C::Inbox,
+        client: C,
+        settings: TurnSettings,
+    ) -> Self {
         Self {
-            fire_timers: resources.queues.timers.has_slots().then_some(Self::fire_timers),
+            fire_timers: queues.timers.has_slots().then_some(Self::fire_timers),
+            core,
+            queues,
+            inbox,
             client,
-            resources,
             settings,
             now: Instant::ZERO,
             last_work: Instant::ZERO,
@@ -118,7 +126,7 @@ where
     }
 
     pub fn is_terminated(&self) -> bool {
-        self.resources.core.control.state == LoopState::Terminated
+        self.core.control.state == LoopState::Terminated
     }
 
     /// Takes a turn. Unless the next follows at once, [`rest`](Self::rest) must.
@@ -156,7 +164,7 @@ where
                 self.deliver_flags();
                 if let Some(allowance) = self.allowance(&time) {
                     if let Some(fire_timers) = self.fire_timers
-                        && self.resources.queues.timers.next_deadline() != Instant::NEVER
+                        && self.queues.timers.next_deadline() != Instant::NEVER
                     {
                         fire_timers(self, allowance);
                     }
@@ -178,7 +186,7 @@ where
         if self.is_terminated() {
             return Turn::TERMINATED;
         }
-        let platform = self.resources.core.platform.deadline().unwrap_or(Instant::NEVER);
+        let platform = self.core.platform.deadline().unwrap_or(Instant::NEVER);
         let deadline = self.next_deadline().min(platform);
         if self.is_idle(deadline) && self.try_sleep() {
             Turn { work_remains: false, next_deadline: deadline, terminated: false }
@@ -193,20 +201,20 @@ where
 
     #[inline(always)]
     fn start(&mut self) {
-        if self.resources.core.control.state != LoopState::NotStarted {
+        if self.core.control.state != LoopState::NotStarted {
             return;
         }
-        self.now = self.resources.core.platform.now();
+        self.now = self.core.platform.now();
         self.last_work = self.now;
         self.ending.last_task = self.now;
         self.advance(LoopState::Running);
-        self.start_error = self.client.start(&mut self.resources).err();
+        self.start_error = C::start(self).err();
         self.read_clock();
     }
 
     fn advance(&mut self, state: LoopState) {
-        self.resources.core.control.state = state;
-        let inbox = &*self.resources.inbox;
+        self.core.control.state = state;
+        let inbox = &*self.inbox;
         inbox.lock(|_| inbox.signals().advance(state));
         inbox.notify();
     }
@@ -214,8 +222,8 @@ where
     /// Comes before the ready keys, so that a handler knows why its connections fail.
     #[cfg(feature = "network-status")]
     fn report_network_status(&mut self) {
-        if let Some(status) = self.resources.core.control.network.take_untold() {
-            self.client.network(&mut self.resources, status);
+        if let Some(status) = self.core.control.network.take_untold() {
+            C::network(self, status);
         }
     }
 
@@ -224,42 +232,46 @@ where
         if !time.found_ready_keys() {
             return;
         }
-        for position in 0..self.resources.core.keys.listed_len() {
-            if let Some((id, ready)) = self.resources.core.keys.take_listed(position) {
-                self.client.serve(&mut self.resources, id, ready);
+        for position in 0..self.core.keys.listed_len() {
+            if let Some((id, ready)) = self.core.keys.take_listed(position) {
+                C::serve(self, id, ready);
             }
         }
-        self.resources.core.keys.clear_listed();
+        self.core.keys.clear_listed();
         // Replies would wait for the flush, and so for all the time that tasks have just earned.
         // Their clients could be sending the next requests meanwhile.
-        let tasks_wait = || self.resources.queues.tasks_held() > 0;
+        let tasks_wait = || self.queues.tasks_held() > 0;
         if SENDS_LEAVE_AT_ONCE && self.has_task_backlog && tasks_wait() {
-            self.client.send_early(&mut self.resources);
+            C::send_early(self);
         }
     }
 
     #[inline]
     fn flush(&mut self, time: &mut TurnTime) {
-        let is_due = C::next_deadline(&self.resources.core) <= self.now;
-        let reading = if is_due { self.client.flush(&mut self.resources, self.now) } else { None };
+        let is_due = C::next_deadline(self) <= self.now;
+        let reading = if is_due { C::flush(self, self.now) } else { None };
         self.end_io_time(time, is_due, reading);
     }
 
     #[inline]
     fn measure(&mut self, time: &TurnTime) {
-        let metrics = &mut self.resources.core.control.metrics;
+        let metrics = &mut self.core.control.metrics;
         metrics.turns += 1;
         metrics.note_busy(time.io, time.tasks);
-        self.resources.note_tasks_held();
+    }
+
+    /// Keeps the peak of pending tasks up to date.
+    fn note_tasks_held(&mut self) {
+        self.core.control.metrics.note_held(self.queues.tasks_held());
     }
 
     /// Shows other threads the metrics.
     #[inline]
     fn publish(&mut self) {
-        let Resources { queues, inbox, core } = &mut self.resources;
+        self.note_tasks_held();
+        let Self { inbox, core, .. } = self;
         inbox.publish(|| {
             core.control.metrics.io_ratio = core.control.budget.ratio().percent();
-            core.control.metrics.note_held(queues.tasks_held());
             C::measure(core);
             &core.control.metrics
         });
@@ -274,7 +286,7 @@ where
             && !time.found_ready_keys()
             && self.next_deadline() > self.now
         {
-            self.resources.inbox.expect_more();
+            self.inbox.expect_more();
         }
     }
 
@@ -282,15 +294,14 @@ where
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn next_deadline(&self) -> Instant {
         let has_work = !self.pending.is_empty()
-            || self.resources.queues.tasks_held() > 0
-            || self.resources.core.control.request.is_some()
-            || self.resources.core.control.state == LoopState::NotStarted;
+            || self.queues.tasks_held() > 0
+            || self.core.control.request.is_some()
+            || self.core.control.state == LoopState::NotStarted;
         if has_work {
             return Instant::ZERO;
         }
         let own = self.ending.next_check().min(self.spin_guard.retry_at());
-        own.min(self.resources.queues.timers.next_deadline())
-            .min(C::next_deadline(&self.resources.core))
+        own.min(self.queues.timers.next_deadline()).min(C::next_deadline(self))
     }
 
     #[inline]
@@ -300,7 +311,7 @@ where
 
     #[inline]
     fn try_sleep(&mut self) -> bool {
-        self.asleep = self.resources.inbox.signals().try_sleep();
+        self.asleep = self.inbox.signals().try_sleep();
         self.asleep
     }
 }

@@ -5,32 +5,24 @@ use super::tasks::{Allowance, LARGE_BATCH, Source};
 use crate::base::time::Nanos;
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::Pending;
-use crate::reactor::client::{Client, Resources};
-use crate::reactor::selector::Selector;
-use crate::reactor::supervisor::Supervisor;
-use core::ops::Deref;
+use crate::reactor::client::Client;
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     /// As [`run_tasks`](Self::run_tasks). The inbox's quota is how many more may be fetched.
     pub(super) fn run_tasks_of_parts(&mut self, Allowance { end, quota, .. }: Allowance) {
         let ([local_quota, mut to_fetch], mut run_in_no_time) = (quota, 0);
         if local_quota == usize::MAX {
-            self.resources.queues.shares.parts.iter_mut().for_each(|it| it.quota = usize::MAX);
+            self.queues.shares.parts.iter_mut().for_each(|it| it.quota = usize::MAX);
         }
         loop {
             // A part that is fed by a thread is as busy as one that feeds itself.
-            if local_quota == usize::MAX && self.resources.inbox.signals().has_urgent() {
-                self.pending.insert(self.resources.inbox.signals().wake_up());
+            if local_quota == usize::MAX && self.inbox.signals().has_urgent() {
+                self.pending.insert(self.inbox.signals().wake_up());
             }
             if to_fetch > 0 && self.pending.has(Pending::ANY_TASKS) {
                 to_fetch -= self.sort_inbox(to_fetch).0;
             }
-            let Resources { queues, core, .. } = &mut self.resources;
+            let Self { queues, core, .. } = self;
             let Some(part) = queues.shares.choose() else { return };
             let share = &mut queues.shares.parts[part];
             let from_inbox =
@@ -44,9 +36,9 @@ where
 
             let (time, is_over) = self.end_stride(run, end, &mut run_in_no_time);
             self.charge(part, time);
-            let share = &mut self.resources.queues.shares.parts[part];
+            let share = &mut self.queues.shares.parts[part];
             share.quota -= if from_inbox { 0 } else { run as usize };
-            share.pace = self.resources.core.control.budget.pace;
+            share.pace = self.core.control.budget.pace;
             if is_over {
                 return;
             }
@@ -55,9 +47,9 @@ where
 
     #[inline]
     pub(super) fn charge(&mut self, part: usize, time: Nanos) {
-        let control = &mut self.resources.core.control;
+        let control = &mut self.core.control;
         if C::HAS_PARTS
-            && let Some(share) = self.resources.queues.shares.parts.get_mut(part)
+            && let Some(share) = self.queues.shares.parts.get_mut(part)
         {
             share.charge(time, control.budget.most_charged());
             control.metrics.note_part_time(part, share.time);
@@ -67,7 +59,7 @@ where
     /// Moves at most `most` tasks from the inbox to their parts, up to one that finds no room there.
     /// Returns how many it has moved, and how many it has left.
     pub(super) fn sort_inbox(&mut self, most: usize) -> (usize, usize) {
-        let Resources { queues, inbox, core } = &mut self.resources;
+        let Self { queues, inbox, core, .. } = self;
         let mut moved = 0;
         let left = inbox.lock(|queue| {
             while moved < most

@@ -12,10 +12,8 @@ use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::Pending;
 use crate::reactor::client::Client;
 use crate::reactor::keys::Interest;
-use crate::reactor::selector::{Selected, Selection, Selector, Wait};
-use crate::reactor::supervisor::Supervisor;
+use crate::reactor::selector::{Clock, Selected, Selection, Selector, Wait};
 use core::mem;
-use core::ops::Deref;
 
 /// A blocking select that finds I/O sooner than this did not sleep.
 const SHORTEST_SLEEP: Nanos = Nanos::micros(50);
@@ -44,24 +42,19 @@ impl SpinGuard {
     }
 }
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     /// Lists the keys that are ready, and takes what the inbox has announced.
     #[inline]
     pub(super) fn select(&mut self, longest_wait: Nanos) -> TurnTime {
         let (mut deadline, previous_reading) = (self.next_deadline(), self.now);
         let flush_was_waiting =
-            deadline == Instant::ZERO && C::next_deadline(&self.resources.core) == Instant::ZERO;
+            deadline == Instant::ZERO && C::next_deadline(self) == Instant::ZERO;
         // A loop that is already marked asleep has been woken if anything was sent since.
         let blocks = longest_wait != Nanos::ZERO
             && self.is_idle(deadline)
             && (self.asleep || self.try_sleep());
         if !blocks || longest_wait != Nanos::FOREVER {
-            self.now = self.resources.core.platform.now();
+            self.now = self.core.platform.now();
             deadline = deadline.min(self.now.after(longest_wait));
         }
         let wait = match deadline.unless_never() {
@@ -72,18 +65,18 @@ where
 
         let (result, io_is_ready) = self.wait(wait, deadline);
 
-        let arrived = self.resources.inbox.signals().wake_up();
+        let arrived = self.inbox.signals().wake_up();
         self.pending.insert(arrived);
         // A poll that found a key is I/O time, so the reading before it stays the latest.
         if blocks || !io_is_ready {
-            self.now = self.resources.core.platform.now();
+            self.now = self.core.platform.now();
         }
-        self.resources.queues.timers.begin_turn(self.now);
+        self.queues.timers.begin_turn(self.now);
         if mem::take(&mut self.asleep) {
-            self.resources.core.control.metrics.wake_ups += u64::from(arrived.has(Pending::URGENT));
+            self.core.control.metrics.wake_ups += u64::from(arrived.has(Pending::URGENT));
             // A loop that had time to sleep is not saturated, so tasks owe I/O nothing.
             if !io_is_ready || self.now.since(previous_reading) >= SHORTEST_SLEEP {
-                self.resources.core.control.budget.forgive();
+                self.core.control.budget.forgive();
             }
         }
 
@@ -104,29 +97,28 @@ where
     /// Returns how the select ended, and whether it found a key.
     #[inline]
     fn wait(&mut self, wait: Wait, deadline: Instant) -> (Result<Selected, Error>, bool) {
-        let resources = &mut self.resources;
         if self.spin_guard.retry_at() != Instant::NEVER {
-            let now = resources.core.platform.now();
+            let now = self.core.platform.now();
             if now < self.spin_guard.retry_at {
                 if wait != Wait::Poll {
-                    resources.core.platform.pause(deadline.min(now.after(INBOX_POLL_PERIOD)));
+                    self.core.platform.pause(deadline.min(now.after(INBOX_POLL_PERIOD)));
                 }
                 return (Ok(Selected::Interrupted), false);
             }
             self.spin_guard.retry_at = Instant::NEVER;
         }
-        let signals = resources.inbox.signals();
+        let signals = self.inbox.signals();
         let mut selection = Selection {
             wait,
-            keys: &mut resources.core.keys,
+            keys: &mut self.core.keys,
             signals,
             found: false,
             #[cfg(feature = "network-status")]
             network: None,
         };
-        let result = resources.core.platform.select(&mut selection);
+        let result = self.core.platform.select(&mut selection);
         #[cfg(feature = "network-status")]
-        resources.core.control.network.note(selection.network);
+        self.core.control.network.note(selection.network);
         (result, selection.found)
     }
 
@@ -141,10 +133,10 @@ where
 
     #[cold]
     fn recover(&mut self, cause: Option<Error>) {
-        let rebuilt = self.resources.core.platform.rebuild();
+        let rebuilt = self.core.platform.rebuild();
         if rebuilt.is_ok() {
             log!(warn, "rebuilt the selector");
-            let metrics = &mut self.resources.core.control.metrics;
+            let metrics = &mut self.core.control.metrics;
             metrics.rebuilds = metrics.rebuilds.wrapping_add(1);
             self.watch_everything_again();
         }
@@ -154,13 +146,13 @@ where
         }
         for error in [cause, rebuilt.err()].into_iter().flatten() {
             let failure = Failure { activity: Activity::Select, id: None, error };
-            self.client.report(&mut self.resources, PartPath::ROOT, failure);
+            C::report(self, PartPath::ROOT, failure);
         }
     }
 
     /// The first pass runs no callback, since until it ends the table and the selector disagree.
     fn watch_everything_again(&mut self) {
-        let core = &mut self.resources.core;
+        let core = &mut self.core;
         for key in (0..core.keys.ids.reach()).map(Key) {
             let interest = mem::take(&mut core.keys.mark(key.0).interest);
             if core.set_interest(key, interest).is_err() {
@@ -168,12 +160,12 @@ where
             }
         }
         for key in (0..core.keys.ids.reach()).map(Key) {
-            let core = &mut self.resources.core;
+            let core = &mut self.core;
             let lost = core.keys.take_lost(key);
             if let Some(id) = core.keys.ids.at(key.0).filter(|_| lost) {
                 // There is no room to keep a cause for every key, so ask for it again.
                 let cause = core.set_interest(key, Interest::BOTH).err();
-                self.client.lose(&mut self.resources, id, cause.unwrap_or(Error::Exhausted));
+                C::lose(self, id, cause.unwrap_or(Error::Exhausted));
             }
         }
     }

@@ -9,11 +9,9 @@ use crate::base::time::{Instant, Nanos};
 use crate::inbox::any::AnyInbox;
 use crate::inbox::queue::Shutdown;
 use crate::inbox::signals::{LoopState, Pending};
-use crate::reactor::client::{Client, Report, Resources};
+use crate::reactor::client::Client;
 use crate::reactor::core::Core;
-use crate::reactor::selector::Selector;
-use crate::reactor::supervisor::Supervisor;
-use core::ops::Deref;
+use crate::reactor::report::Report;
 
 /// How often a shutdown that is past its time, and waits only for output, looks whether any is left.
 const SENDING_LOOK: Nanos = Nanos::millis(50);
@@ -60,24 +58,18 @@ impl Ending {
     }
 }
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     #[inline]
     pub(super) fn check_shutdown(&mut self) {
-        let is_asked =
-            self.pending.has(Pending::SHUTDOWN) || self.resources.core.control.request.is_some();
-        if is_asked || self.resources.core.control.state == LoopState::ShuttingDown {
+        let is_asked = self.pending.has(Pending::SHUTDOWN) || self.core.control.request.is_some();
+        if is_asked || self.core.control.state == LoopState::ShuttingDown {
             self.continue_shutdown();
         }
     }
 
     #[inline]
     pub(super) fn is_asked_to_end(&mut self) -> bool {
-        let Resources { core, inbox, .. } = &self.resources;
+        let Self { core, inbox, .. } = self;
         let is_asked =
             core.control.request.is_some() || inbox.signals().state() >= LoopState::ShuttingDown;
         // A permit that is dropped announces the same, in case a shutdown waits for it.
@@ -92,7 +84,7 @@ where
     fn continue_shutdown(&mut self) {
         self.pending.remove(Pending::SHUTDOWN);
         self.report_failed_jobs();
-        let Resources { core: Core { control, .. }, inbox, .. } = &mut self.resources;
+        let Self { core: Core { control, .. }, inbox, .. } = self;
         let (sent, tasks_in_inbox, jobs) = inbox.lock(|queue| {
             queue.measure(&mut control.metrics);
             (queue.request.take(), queue.held(), queue.reserved)
@@ -118,7 +110,7 @@ where
     /// A handler that has failed to start is given nothing to serve.
     #[cold]
     pub(super) fn end_at_once(&mut self) {
-        self.resources.inbox.shutting_down(Shutdown::NOW);
+        self.inbox.shutting_down(Shutdown::NOW);
         self.begin_shutdown();
         self.terminate();
     }
@@ -126,9 +118,9 @@ where
     /// A job that has no task to submit frees its slot, which has the loop look here.
     #[inline]
     fn report_failed_jobs(&mut self) {
-        while let Some(part) = self.resources.inbox.take_failed_job() {
+        while let Some(part) = self.inbox.take_failed_job() {
             let failure = Failure { activity: Activity::Task, id: None, error: Error::Panicked };
-            self.client.report(&mut self.resources, part, failure);
+            C::report(self, part, failure);
         }
     }
 
@@ -139,7 +131,7 @@ where
         // `on_shutdown` may write a farewell, so the loop ends only after another turn's flush.
         self.ending.next_check = Instant::ZERO;
         self.advance(LoopState::ShuttingDown);
-        self.client.begin_shutdown(&mut self.resources);
+        C::begin_shutdown(self);
         self.read_clock();
     }
 
@@ -147,15 +139,14 @@ where
     /// the deadline.
     #[inline]
     fn end_if_done(&mut self, tasks_in_inbox: usize, jobs: usize) {
+        if tasks_in_inbox + self.queues.tasks_held() > 0 {
+            self.ending.last_task = self.now;
+        }
+        let has_connections = C::continue_shutdown(self, jobs > 0, self.now);
+        if self.now >= self.ending.deadline_unless_sending && C::is_sending(self) {
+            self.ending.deadline_unless_sending = self.now.after(SENDING_LOOK);
+        }
         let ending = &mut self.ending;
-        if tasks_in_inbox + self.resources.queues.tasks_held() > 0 {
-            ending.last_task = self.now;
-        }
-        let has_connections = C::continue_shutdown(&mut self.resources.core, jobs > 0, self.now);
-        if self.now >= ending.deadline_unless_sending && self.client.is_sending(&mut self.resources)
-        {
-            ending.deadline_unless_sending = self.now.after(SENDING_LOOK);
-        }
         let is_busy = has_connections || jobs > 0;
         let done_at =
             if is_busy { Instant::NEVER } else { ending.last_task.after(ending.quiet_period) };
@@ -168,16 +159,17 @@ where
     }
 
     fn terminate(&mut self) {
-        self.resources.core.control.state = LoopState::Terminated;
-        self.resources.inbox.lock(|queue| queue.closed = true);
+        self.core.control.state = LoopState::Terminated;
+        self.inbox.lock(|queue| queue.closed = true);
         self.report_failed_jobs();
         self.pending.insert(Pending::FLAGS);
         self.pending.insert(Pending::TASKS);
         self.deliver_flags();
         self.run_tasks(Allowance::UNLIMITED);
         self.run_tail_tasks();
-        self.resources.queues.timers.clear();
-        self.client.terminate(&mut self.resources, &mut self.ending.report);
+        self.queues.timers.clear();
+        let cut = C::terminate(self);
+        self.ending.report += cut;
         let Report { connections_cut, bytes_cut, .. } = self.ending.report;
         log!(
             info,

@@ -6,11 +6,8 @@ use crate::base::part::PartPath;
 use crate::base::time::{Instant, Nanos};
 use crate::inbox::any::AnyInbox;
 use crate::inbox::signals::{Flag, Pending};
-use crate::reactor::client::{Client, Resources};
+use crate::reactor::client::Client;
 use crate::reactor::queues::Queues;
-use crate::reactor::selector::Selector;
-use crate::reactor::supervisor::Supervisor;
-use core::ops::Deref;
 
 /// So many tasks at once suggest that more are on their way.
 pub(super) const LARGE_BATCH: usize = 16;
@@ -63,19 +60,14 @@ impl Source {
     }
 }
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     /// A timer that has come due since the last reading can wait a turn, unless the ratio is 100.
     #[inline]
     pub(super) fn may_have_task_work(&self) -> bool {
         !self.pending.is_empty()
-            || self.resources.queues.tasks_held() > 0
-            || self.resources.queues.timers.next_deadline() <= self.now
-            || self.resources.core.control.budget.is_off()
+            || self.queues.tasks_held() > 0
+            || self.queues.timers.next_deadline() <= self.now
+            || self.core.control.budget.is_off()
     }
 
     /// An interrupt that wakes the loop usually brings one task, and cares how soon that runs. With
@@ -85,7 +77,7 @@ where
         if !time.woke_for_tasks_alone {
             return false;
         }
-        let Resources { core, inbox, .. } = &mut self.resources;
+        let Self { core, inbox, .. } = self;
         let metrics = &mut core.control.metrics;
         let Some(task) = inbox.lock(|queue| queue.take_lone(metrics)) else { return false };
         inbox.notify();
@@ -95,7 +87,7 @@ where
         let time = self.read_clock();
         self.charge(part, time);
         self.note_tasks_run(1);
-        let metrics = &mut self.resources.core.control.metrics;
+        let metrics = &mut self.core.control.metrics;
         metrics.tasks_peak = metrics.tasks_peak.max(1);
         true
     }
@@ -103,10 +95,10 @@ where
     /// Fetches tasks from the inbox, and asks the budget. `None` while tasks are in debt to I/O.
     #[inline]
     pub(super) fn allowance(&mut self, time: &TurnTime) -> Option<Allowance> {
-        let counts_tasks = self.resources.core.control.budget.is_off();
-        if counts_tasks && self.resources.inbox.signals().has_urgent() {
+        let counts_tasks = self.core.control.budget.is_off();
+        if counts_tasks && self.inbox.signals().has_urgent() {
             // At a ratio of 100 all that is queued runs, even if it came after the select.
-            self.pending.insert(self.resources.inbox.signals().wake_up());
+            self.pending.insert(self.inbox.signals().wake_up());
         }
         let has_arrivals = self.pending.has(Pending::ANY_TASKS);
         let left_in_inbox = match has_arrivals {
@@ -114,8 +106,8 @@ where
             true => self.fetch_from_inbox(),
             false => 0,
         };
-        self.resources.note_tasks_held();
-        let (queues, control) = (&mut self.resources.queues, &self.resources.core.control);
+        self.note_tasks_held();
+        let (queues, control) = (&mut self.queues, &self.core.control);
         let start = time.tasks_began;
         let poll_time = start.since(time.last_turn_ended);
         let end = start.after(control.budget.allowance(time.has_io(), poll_time)?);
@@ -142,14 +134,14 @@ where
     fn deliver_raised_flags(&mut self) {
         #[cfg(feature = "futures")]
         if self.pending.has(Pending::FUTURES) {
-            self.client.wake_futures(&mut self.resources);
+            C::wake_futures(self);
         }
         self.pending.remove(Pending::ANY_FLAGS);
-        let flags = self.resources.inbox.signals().take_flags();
+        let flags = self.inbox.signals().take_flags();
         self.deliver_flags_to(PartPath::ROOT, flags);
         let mut place = 0;
         while C::HAS_PARTS
-            && let Some((part, flags)) = self.resources.inbox.signals().take_flags_of_part(place)
+            && let Some((part, flags)) = self.inbox.signals().take_flags_of_part(place)
         {
             self.deliver_flags_to(part, flags);
             place += 1;
@@ -161,7 +153,7 @@ where
     #[inline]
     fn deliver_flags_to(&mut self, part: PartPath, mut flags: u32) {
         while flags != 0 {
-            self.client.flag(&mut self.resources, part, Flag(flags.trailing_zeros() as u8));
+            C::flag(self, part, Flag(flags.trailing_zeros() as u8));
             flags &= flags - 1;
         }
     }
@@ -169,12 +161,12 @@ where
     /// Fires at least one timer, if one is due.
     #[inline]
     pub(super) fn fire_timers(&mut self, Allowance { due_by, end, .. }: Allowance) {
-        while let Some(mut firing) = self.resources.queues.timers.take_due(due_by) {
-            self.resources.core.control.metrics.note_timer(self.now.since(firing.deadline));
-            let succeeded = self.client.timer(&mut self.resources, firing.id, &mut firing.value);
+        while let Some(mut firing) = self.queues.timers.take_due(due_by) {
+            self.core.control.metrics.note_timer(self.now.since(firing.deadline));
+            let succeeded = C::timer(self, firing.id, &mut firing.value);
             let time = self.read_clock();
             self.charge(C::part_of_timer(&firing.value), time);
-            self.resources.queues.timers.finish(firing, self.now, succeeded);
+            self.queues.timers.finish(firing, self.now, succeeded);
             self.last_work = self.now;
             if self.now > end {
                 break;
@@ -191,21 +183,20 @@ where
         }
         let (Allowance { end, mut quota, .. }, mut run_in_no_time) = (allowance, 0);
         loop {
-            if self.resources.queues.batch.len() == 0 && self.pending.has(Pending::ANY_TASKS) {
+            if self.queues.batch.len() == 0 && self.pending.has(Pending::ANY_TASKS) {
                 self.fetch_from_inbox();
             }
-            let has_local = self.resources.queues.local.len().min(quota[0]) > 0;
-            let has_batch = self.resources.queues.batch.len().min(quota[1]) > 0;
+            let has_local = self.queues.local.len().min(quota[0]) > 0;
+            let has_batch = self.queues.batch.len().min(quota[1]) > 0;
             if !has_local && !has_batch {
                 return;
             }
             let from_inbox = has_batch && (self.inbox_goes_next || !has_local);
             self.inbox_goes_next = !from_inbox;
-            let stride =
-                if self.now < end { self.resources.core.control.budget.stride() } else { 1 };
+            let stride = if self.now < end { self.core.control.budget.stride() } else { 1 };
             let left = &mut quota[usize::from(from_inbox)];
             let source = if from_inbox { Source::Inbox } else { Source::Local };
-            let Some(first) = source.pop(&mut self.resources.queues, false) else { return };
+            let Some(first) = source.pop(&mut self.queues, false) else { return };
             let run = self.run_stride(first, source, (*left).min(stride as usize) as u32);
             *left -= run as usize;
             if self.end_stride(run, end, &mut run_in_no_time).1 {
@@ -224,8 +215,8 @@ where
     ) -> (Nanos, bool) {
         let time = self.read_clock();
         self.note_tasks_run(run as usize);
-        self.resources.core.control.budget.adapt(run, time);
-        self.resources.note_tasks_held();
+        self.core.control.budget.adapt(run, time);
+        self.note_tasks_held();
         *run_in_no_time = if time == Nanos::ZERO { *run_in_no_time + run } else { 0 };
         let clock_stands = *run_in_no_time >= MOST_TASKS_IN_NO_TIME && end != Instant::NEVER;
         (time, self.now >= end || clock_stands)
@@ -239,11 +230,10 @@ where
         let mut left = most;
         loop {
             // The count is where the task can reach it, since an executor's may stand for several.
-            self.resources.core.control.budget.left_in_stride = left - 1;
-            self.client.task(&mut self.resources, task);
-            left = self.resources.core.control.budget.left_in_stride;
-            match (left > 0).then(|| source.pop(&mut self.resources.queues, C::HAS_PARTS)).flatten()
-            {
+            self.core.control.budget.left_in_stride = left - 1;
+            C::task(self, task);
+            left = self.core.control.budget.left_in_stride;
+            match (left > 0).then(|| source.pop(&mut self.queues, C::HAS_PARTS)).flatten() {
                 Some(next) => task = next,
                 None => return most - left,
             }
@@ -254,12 +244,12 @@ where
     #[inline(always)]
     fn note_tasks_run(&mut self, count: usize) {
         (self.ending.last_task, self.last_work) = (self.now, self.now);
-        self.resources.core.control.metrics.tasks_run += count as u64;
+        self.core.control.metrics.tasks_run += count as u64;
     }
 
     /// Moves a batch of tasks out of the inbox, and returns how many it has left there.
     fn fetch_from_inbox(&mut self) -> usize {
-        let Resources { queues, inbox, core } = &mut self.resources;
+        let Self { queues, inbox, core, .. } = self;
         let left = inbox.lock(|queue| {
             queue.drain_into(&mut queues.batch);
             core.control.metrics.tasks_held = queues.tasks_held();
@@ -277,7 +267,7 @@ where
 
     #[inline]
     pub(super) fn run_tail_tasks(&mut self) {
-        let tail = &mut self.resources.queues.tail;
+        let tail = &mut self.queues.tail;
         let count = tail.len();
         if count > 0
             && let Some(first) = tail.pop()

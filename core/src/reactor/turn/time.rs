@@ -10,11 +10,8 @@
 
 use super::Reactor;
 use crate::base::time::{Instant, Nanos};
-use crate::inbox::any::AnyInbox;
 use crate::reactor::client::Client;
-use crate::reactor::selector::Selector;
-use crate::reactor::supervisor::Supervisor;
-use core::ops::Deref;
+use crate::reactor::selector::Clock;
 
 /// A shorter task phase delays a reply by less than a second send would cost a few connections.
 const LONG_TASK_PHASE: Nanos = Nanos::micros(50);
@@ -63,12 +60,7 @@ impl TurnTime {
     }
 }
 
-impl<C, S, L> Reactor<C, S, L>
-where
-    C: Client<S, L>,
-    S: Selector,
-    L: Deref<Target: AnyInbox<Task = C::Task> + Supervisor>,
-{
+impl<C: Client> Reactor<C> {
     /// Returns whether the turn has a task phase. The most common turn of a server has only I/O,
     /// and skipping the phase saves it a reading.
     #[inline]
@@ -88,10 +80,10 @@ where
     #[inline]
     pub(super) fn end_task_time(&mut self, time: &mut TurnTime) {
         time.tasks = self.now.since(time.tasks_began);
-        self.resources.core.control.budget.spend(time.tasks, time.has_io());
+        self.core.control.budget.spend(time.tasks, time.has_io());
         // While tasks are in debt none runs, which tells nothing new about them.
         if SENDS_LEAVE_AT_ONCE && time.tasks != Nanos::ZERO {
-            let tasks_wait = self.resources.queues.tasks_held() > 0;
+            let tasks_wait = self.queues.tasks_held() > 0;
             self.has_task_backlog = tasks_wait && time.tasks >= LONG_TASK_PHASE;
         }
     }
@@ -108,7 +100,7 @@ where
         }
         if time.is_io_alone {
             // Otherwise an hour of I/O with no tasks would earn them an hour with no I/O.
-            self.resources.core.control.budget.spend(Nanos::ZERO, true);
+            self.core.control.budget.spend(Nanos::ZERO, true);
         }
     }
 
@@ -120,21 +112,21 @@ where
             _ => self.read_clock(),
         };
         self.last_work = self.now;
-        self.resources.core.control.budget.earn(time);
+        self.core.control.budget.earn(time);
         time
     }
 
     /// Reads the clock while awake, and returns the time since the last reading.
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn read_clock(&mut self) -> Nanos {
-        self.note_reading(self.resources.core.platform.now())
+        self.note_reading(self.core.platform.now())
     }
 
     #[inline(always)]
     fn note_reading(&mut self, now: Instant) -> Nanos {
         let before = core::mem::replace(&mut self.now, now);
         let stretch = self.now.since(before);
-        self.resources.core.control.metrics.note_stretch(stretch, self.settings.long_stretch);
+        self.core.control.metrics.note_stretch(stretch, self.settings.long_stretch);
         stretch
     }
 }
