@@ -15,11 +15,15 @@ use crate::reactor::keys::Interest;
 const DISCARDS: u8 = 16;
 
 impl<S: Sockets> Active<'_, '_, S> {
-    /// See [`Transport::send_reply`](crate::port::Transport::send_reply).
+    /// See [`Transport::send`](crate::port::Transport::send).
     #[inline(always)]
-    pub fn send_reply(&mut self) -> Option<bool> {
-        self.stream.units_sent = 0;
-        self.send_queue_inline();
+    pub fn send_reply(&mut self, occasion: Occasion) -> Option<bool> {
+        if occasion == Occasion::Flush {
+            self.stream.units_sent = 0;
+            self.send_queue_inline();
+        } else if self.stream.queue.len() > 0 {
+            self.rarely(|it| it.send_queue_early());
+        }
         let Stream { held, peeked, intake, queue, flow, kind, .. } = *self.stream;
         let is_idle = (held.is_unused() & queue.is_unused() & (peeked == 0))
             && flow == Flow::Ready

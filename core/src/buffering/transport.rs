@@ -14,7 +14,8 @@ use crate::connection::memory::Memory;
 use crate::connection::options::Options;
 use crate::connection::room::{Prepared, Room};
 use crate::connection::transport::{
-    self, Arrival, Ask, End, Input, Medium, Open, Produce, Received, Status, Transport, Wants,
+    self, Arrival, Ask, End, Input, Medium, Occasion, Open, Produce, Received, Status, Transport,
+    Wants,
 };
 use crate::metrics::Metrics;
 use crate::reactor::keys::Interest;
@@ -115,8 +116,8 @@ impl<S: Sockets> Transport for Buffered<S> {
     }
 
     #[inline(always)]
-    fn send_reply(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<bool> {
-        self.active(key, memory).send_reply()
+    fn send(&mut self, key: Key, occasion: Occasion, memory: &mut Memory<'_>) -> Option<bool> {
+        self.active(key, memory).send_reply(occasion)
     }
 
     fn settle(&mut self, key: Key, wants: Wants, memory: &mut Memory<'_>) -> Status {

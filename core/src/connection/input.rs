@@ -123,7 +123,7 @@ impl<P: Transport> Core<P> {
 
 /// # Pulled reads
 impl<P: Transport + ?Sized> Core<P> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn read(
         &mut self,
         id: Id,
@@ -132,15 +132,9 @@ impl<P: Transport + ?Sized> Core<P> {
     ) -> Result<usize, Error> {
         let key = self.changed(id)?;
         let record = &mut self.table.records[key.index()];
-        if !record.is_stream() {
-            return Err(Error::UnknownId);
-        } else if record.is_closed() {
-            return Err(record.phase.cause().unwrap_or(Error::Closed));
-        } else if !record.is_pulled() {
-            return Err(Error::InvalidArgument);
-        } else if record.phase.is_connecting() {
-            record.set(Mark::Demanded, true);
-            return Err(Error::WouldBlock);
+        let is_plain = record.is_stream() & record.is_pulled() & record.phase.delivers_input();
+        if !is_plain {
+            return Err(record.refuse_read());
         } else if self.table.turn.offered == Some(key) {
             // Which of the offered bytes it takes is known only when `on_read` returns.
             return Err(Error::Busy);
@@ -211,6 +205,21 @@ impl<P: Transport + ?Sized> Core<P> {
 }
 
 impl Record {
+    /// Why it cannot be read now.
+    #[cold]
+    fn refuse_read(&mut self) -> Error {
+        if !self.is_stream() {
+            Error::UnknownId
+        } else if self.is_closed() {
+            self.phase.cause().unwrap_or(Error::Closed)
+        } else if !self.is_pulled() {
+            Error::InvalidArgument
+        } else {
+            self.set(Mark::Demanded, true);
+            Error::WouldBlock
+        }
+    }
+
     /// Says once that there is something to read.
     #[inline]
     pub(super) fn announce_readable(&mut self) -> Option<Event> {

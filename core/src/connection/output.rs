@@ -117,8 +117,18 @@ impl<P: Transport + ?Sized> Core<P> {
     }
 
     /// Sends a connection's output ahead of the flush, which still has to run its callbacks.
+    #[inline]
     pub fn send_early(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<Outflow> {
         let record = &mut self.table.records[key.index()];
+        if record.phase.is_open()
+            && record.takes_writes()
+            && let Some(has_sent) = self.platform.send(key, Occasion::Early, memory)
+        {
+            if has_sent {
+                record.note_traffic(Idle::Write);
+            }
+            return Some(Outflow::Sent);
+        }
         let sends = matches!(record.phase, Phase::Open { .. } | Phase::Closing { .. });
         sends.then(|| {
             let wants = record.wants(Occasion::Early, self.table.blocked.first(key.0).is_some());

@@ -96,7 +96,7 @@ impl<P: Transport> Core<P> {
         if !record.is_between_requests() || self.table.blocked.first(key.0).is_some() {
             return false;
         }
-        let Some(has_sent) = self.platform.send_reply(key, memory) else { return false };
+        let Some(has_sent) = self.platform.send(key, Occasion::Flush, memory) else { return false };
         // Traffic only puts its deadline off, and the schedule finds that out by itself.
         let now = *self.table.turn.now.get_or_insert_with(|| self.platform.now());
         if let Phase::Open(clocks) = &mut record.phase {

@@ -39,6 +39,9 @@ pub(super) struct Scheduler {
     /// How much of that input has been taken.
     pub input_taken: Cell<usize>,
     pub room: super::room::Room,
+    /// What reads for hyper and tokio are copied from. The first of them allocates it.
+    #[cfg(any(feature = "hyper", feature = "tokio"))]
+    pub scratch: RefCell<Option<alloc::boxed::Box<[u8]>>>,
     tasks_queued: Cell<usize>,
     /// The loop's timer, and its deadline.
     timer: Cell<Option<(TimerId, Instant)>>,
@@ -73,6 +76,8 @@ impl Scheduler {
             input: LentInput::default(),
             input_taken: Cell::new(0),
             room: Default::default(),
+            #[cfg(any(feature = "hyper", feature = "tokio"))]
+            scratch: RefCell::new(None),
             has_lacked_sleeps: Cell::new(false),
             #[cfg(feature = "std")]
             surroundings: Default::default(),

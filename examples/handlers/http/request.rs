@@ -76,7 +76,8 @@ fn interpret<'a>(
 
 /// The path of `/path?query`, or of `http://host/path?query` as a client sends it to a proxy.
 fn path(target: &str) -> Option<&str> {
-    let target = target.split_once('?').map_or(target, |(path, _query)| path);
+    let target =
+        target.bytes().position(|byte| byte == b'?').map_or(target, |query| &target[..query]);
     if target.starts_with('/') {
         return Some(target);
     }

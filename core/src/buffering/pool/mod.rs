@@ -20,7 +20,7 @@ use crate::connection::memory::Memory;
 use core::ops::Range;
 
 /// The length of a buffer, which is at most 64 MiB, fits below.
-const RANK_SHIFT: u32 = 27;
+const ORDER_SHIFT: u32 = 27;
 const RESERVE: u8 = 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,14 +34,15 @@ pub(crate) enum Side {
 pub(crate) struct Buffer {
     /// The offset of the first byte. With no run: how many bytes a refused write needed.
     start: u32,
-    /// The length, under the rank of the run: zero for none, or `RESERVE`.
-    rank_and_len: u32,
+    /// The length, under the order of the run, which has 2 to that power of bytes. That is zero for
+    /// no run, or `RESERVE`.
+    order_and_len: u32,
 }
 
 impl Buffer {
     #[inline]
     pub fn len(self) -> usize {
-        (self.rank_and_len & ((1 << RANK_SHIFT) - 1)) as usize
+        (self.order_and_len & ((1 << ORDER_SHIFT) - 1)) as usize
     }
 
     #[inline]
@@ -51,18 +52,18 @@ impl Buffer {
 
     #[inline]
     pub fn is_lent(self) -> bool {
-        self.rank_and_len >> RANK_SHIFT != 0
+        self.order_and_len >> ORDER_SHIFT != 0
     }
 
     /// Whether it has no run, and notes no refused write.
     #[inline]
     pub fn is_unused(self) -> bool {
-        self.start | self.rank_and_len == 0
+        self.start | self.order_and_len == 0
     }
 
     #[inline]
     pub fn is_reserve(self) -> bool {
-        self.rank() == RESERVE
+        self.order() == RESERVE
     }
 
     /// Notes the size of a refused write, until the buffer is lent or released.
@@ -80,13 +81,13 @@ impl Buffer {
     #[inline]
     pub fn extend(&mut self, count: usize) -> Range<usize> {
         let end = self.range().end;
-        self.rank_and_len += count as u32;
+        self.order_and_len += count as u32;
         end..end + count
     }
 
     #[inline]
-    fn rank(self) -> u8 {
-        (self.rank_and_len >> RANK_SHIFT) as u8
+    fn order(self) -> u8 {
+        (self.order_and_len >> ORDER_SHIFT) as u8
     }
 }
 
@@ -94,32 +95,30 @@ impl Buffer {
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     limits: [usize; 2],
-    block_shift: u32,
-    blocks: usize,
+    block_len: usize,
+    shared_len: usize,
     shared_start: usize,
 }
 
 impl Geometry {
     pub fn new(input_limit: usize, output_limit: usize, shared_bytes: usize) -> Self {
         // Small blocks suit a small pool, and larger ones keep a large pool's tree shallow.
-        let block_shift = (shared_bytes >> 14).clamp(64, 512).ilog2();
-        let (blocks, shared_start) = (shared_bytes >> block_shift, 2 * input_limit + output_limit);
-        Self { limits: [input_limit, output_limit], block_shift, blocks, shared_start }
+        let block_len = 1 << (shared_bytes >> 14).clamp(64, 512).ilog2();
+        Self {
+            limits: [input_limit, output_limit],
+            block_len,
+            shared_len: shared_bytes / block_len * block_len,
+            shared_start: 2 * input_limit + output_limit,
+        }
     }
 
-    #[inline]
     pub fn tree_len(&self) -> usize {
-        Buddy::tree_len(self.blocks)
+        Buddy::tree_len(self.shared_len / self.block_len)
     }
 
     #[inline]
     pub fn memory_len(&self) -> usize {
-        self.shared_start + self.shared_len()
-    }
-
-    #[inline]
-    fn shared_len(&self) -> usize {
-        self.blocks << self.block_shift
+        self.shared_start + self.shared_len
     }
 
     #[inline]
@@ -127,16 +126,15 @@ impl Geometry {
         self.limits[0] << side as usize
     }
 
-    /// The rank of the smallest run that holds `bytes`, which is not zero.
+    /// The order of the smallest run that holds `bytes`, which is not zero.
     #[inline]
-    fn rank_for(&self, bytes: usize) -> u8 {
-        let last_block = (bytes - 1) >> self.block_shift;
-        (2 * last_block + 1).ilog2() as u8 + 1
+    fn order_for(&self, bytes: usize) -> u8 {
+        ((bytes - 1) | (self.block_len - 1) | 1).ilog2() as u8 + 1
     }
 
-    #[inline]
-    fn run_len(&self, rank: u8) -> usize {
-        (1 << self.block_shift >> 1) << rank
+    /// The tree counts in blocks, and its ranks start at 1.
+    fn tree_rank(&self, order: u8) -> u8 {
+        order + 1 - self.block_len.ilog2() as u8
     }
 }
 
@@ -149,10 +147,10 @@ pub(crate) struct Pool {
     pub promised_output: usize,
     /// The bytes that each side has, its reserve included.
     used: [usize; 2],
-    /// The starts of runs of one rank that were released lately. A server takes and releases
+    /// The starts of runs of one order that were released lately. A server takes and releases
     /// the same ones in every turn, and this saves it two walks of the tree for each.
     kept: heapless::Vec<u32, 256>,
-    kept_rank: u8,
+    kept_order: u8,
     /// Whether the tree has a run that holds either limit.
     is_plentiful: bool,
 }
@@ -161,12 +159,12 @@ impl Pool {
     pub fn new(geometry: Geometry, tree: Slots<u8>) -> Self {
         let mut pool = Self {
             geometry,
-            buddy: Buddy::new(tree, geometry.blocks),
+            buddy: Buddy::new(tree, geometry.shared_len / geometry.block_len),
             reserve_holders: [None; 2],
             promised_output: 0,
             used: [0; 2],
             kept: heapless::Vec::new(),
-            kept_rank: 0,
+            kept_order: 0,
             is_plentiful: false,
         };
         pool.note_tree_changed();
@@ -217,7 +215,7 @@ impl Pool {
     pub fn has_plenty_for(&self, buffer: Buffer) -> bool {
         let limit = self.limit(Side::Input);
         let others = self.used[Side::Input as usize] - self.lent_bytes(buffer, Side::Input);
-        (others == 0 || others + limit <= self.geometry.shared_len() / 4)
+        (others == 0 || others + limit <= self.geometry.shared_len / 4)
             && buffer.len() + self.room(buffer, Side::Input) == limit
     }
 
@@ -225,7 +223,7 @@ impl Pool {
     pub fn has_input_share_left(&self) -> bool {
         let limit = self.limit(Side::Input);
         let in_reserve = self.reserve_holder(Side::Input).map_or(0, |_| limit);
-        self.used[Side::Input as usize] - in_reserve + limit <= self.geometry.shared_len() / 2
+        self.used[Side::Input as usize] - in_reserve + limit <= self.geometry.shared_len / 2
     }
 
     /// How much of the pool the buffer takes up.
@@ -247,10 +245,10 @@ impl Pool {
         if buffer.is_lent() || total == 0 {
             return self.regrow(&mut memory.reborrow(), buffer, side, total);
         }
-        let rank = self.geometry.rank_for(total);
-        let Some(start) = self.take(rank) else { return false };
-        *buffer = Buffer { start: start as u32, rank_and_len: u32::from(rank) << RANK_SHIFT };
-        self.used[side as usize] += self.geometry.run_len(rank);
+        let order = self.geometry.order_for(total);
+        let Some(start) = self.take(order) else { return false };
+        *buffer = Buffer { start: start as u32, order_and_len: u32::from(order) << ORDER_SHIFT };
+        self.used[side as usize] += 1 << order;
         true
     }
 
@@ -299,7 +297,7 @@ impl Pool {
     pub fn trim(&mut self, memory: &mut Memory<'_>, buffer: &mut Buffer, side: Side) {
         let len = buffer.len();
         if len > 0
-            && buffer.rank() > self.geometry.rank_for(len) + 1
+            && buffer.order() > self.geometry.order_for(len) + 1
             && !(side == Side::Input && buffer.is_reserve() && self.would_crowd_out_output(len))
         {
             self.move_to_shared(memory, buffer, side, len);
@@ -311,8 +309,8 @@ impl Pool {
     /// that would unblock them can be queued.
     fn would_crowd_out_output(&self, len: usize) -> bool {
         let others = self.used[Side::Input as usize] - self.limit(Side::Input);
-        let moved = self.geometry.run_len(self.geometry.rank_for(len));
-        others > 0 && others + moved > self.geometry.shared_len() / 2
+        let moved = 1 << self.geometry.order_for(len);
+        others > 0 && others + moved > self.geometry.shared_len / 2
     }
 
     /// Drops bytes from the front. A buffer that is left empty goes back to the pool.
@@ -320,7 +318,7 @@ impl Pool {
     pub fn consume(&mut self, buffer: &mut Buffer, side: Side, count: usize) {
         if count < buffer.len() {
             buffer.start += count as u32;
-            buffer.rank_and_len -= count as u32;
+            buffer.order_and_len -= count as u32;
         } else {
             self.release(buffer, side);
         }
@@ -328,12 +326,12 @@ impl Pool {
 
     #[inline(always)]
     pub fn release(&mut self, buffer: &mut Buffer, side: Side) {
-        let (run, rank) = (self.run(*buffer, side), core::mem::take(buffer).rank());
+        let (run, order) = (self.run(*buffer, side), core::mem::take(buffer).order());
         self.used[side as usize] -= run.end - run.start;
-        match rank {
+        match order {
             0 => {}
             RESERVE => self.reserve_holders[side as usize] = None,
-            rank => self.give_back(run.start, rank),
+            order => self.give_back(run.start, order),
         }
     }
 
@@ -344,9 +342,9 @@ impl Pool {
         side: Side,
         total: usize,
     ) -> bool {
-        let rank = self.geometry.rank_for(total);
-        let Some(start) = self.take(rank) else { return false };
-        self.relocate(memory, buffer, side, start, rank);
+        let order = self.geometry.order_for(total);
+        let Some(start) = self.take(order) else { return false };
+        self.relocate(memory, buffer, side, start, order);
         true
     }
 
@@ -356,53 +354,53 @@ impl Pool {
         buffer: &mut Buffer,
         side: Side,
         start: usize,
-        rank: u8,
+        order: u8,
     ) {
-        let rank_and_len = u32::from(rank) << RANK_SHIFT | buffer.len() as u32;
+        let order_and_len = u32::from(order) << ORDER_SHIFT | buffer.len() as u32;
         if buffer.is_lent() {
             memory.copy(buffer.range(), start);
             self.release(buffer, side);
         }
-        *buffer = Buffer { start: start as u32, rank_and_len };
+        *buffer = Buffer { start: start as u32, order_and_len };
         self.used[side as usize] += self.lent_bytes(*buffer, side);
     }
 
     /// Returns where the run starts.
     #[inline]
-    fn take(&mut self, rank: u8) -> Option<usize> {
-        if rank == self.kept_rank
+    fn take(&mut self, order: u8) -> Option<usize> {
+        if order == self.kept_order
             && let Some(start) = self.kept.pop()
         {
             return Some(start as usize);
         }
-        self.take_from_tree(rank)
+        self.take_from_tree(order)
     }
 
     #[inline(never)]
-    fn take_from_tree(&mut self, rank: u8) -> Option<usize> {
+    fn take_from_tree(&mut self, order: u8) -> Option<usize> {
         while let Some(start) = self.kept.pop() {
-            self.give_to_tree(start as usize, self.kept_rank);
+            self.give_to_tree(start as usize, self.kept_order);
         }
-        let block = self.buddy.take(rank)?;
+        let block = self.buddy.take(self.geometry.tree_rank(order))?;
         self.note_tree_changed();
-        Some(self.geometry.shared_start + (block << self.geometry.block_shift))
+        Some(self.geometry.shared_start + block * self.geometry.block_len)
     }
 
     #[inline(always)]
-    fn give_back(&mut self, start: usize, rank: u8) {
+    fn give_back(&mut self, start: usize, order: u8) {
         // Only while any buffer could be had without it, so that keeping it shows nowhere.
-        let may_keep = self.is_plentiful && (rank == self.kept_rank || self.kept.is_empty());
+        let may_keep = self.is_plentiful && (order == self.kept_order || self.kept.is_empty());
         if may_keep && self.kept.push(start as u32).is_ok() {
-            self.kept_rank = rank;
+            self.kept_order = order;
         } else {
-            self.give_to_tree(start, rank);
+            self.give_to_tree(start, order);
         }
     }
 
     #[inline(never)]
-    fn give_to_tree(&mut self, start: usize, rank: u8) {
-        let block = (start - self.geometry.shared_start) >> self.geometry.block_shift;
-        self.buddy.give_back(block, rank);
+    fn give_to_tree(&mut self, start: usize, order: u8) {
+        let block = (start - self.geometry.shared_start) / self.geometry.block_len;
+        self.buddy.give_back(block, self.geometry.tree_rank(order));
         self.note_tree_changed();
     }
 
@@ -412,19 +410,16 @@ impl Pool {
     }
 
     fn largest_run(&self) -> usize {
-        match self.buddy.largest_rank() {
-            0 => 0,
-            rank => self.geometry.run_len(rank),
-        }
+        (1 << self.buddy.largest_rank() >> 1) * self.geometry.block_len
     }
 
     #[inline(always)]
     fn run(&self, buffer: Buffer, side: Side) -> Range<usize> {
-        let (start, len) = match buffer.rank() {
+        let (start, len) = match buffer.order() {
             0 => (0, 0),
             RESERVE => (self.geometry.reserve_start(side), self.limit(side)),
-            rank => {
-                let (base, len) = (self.geometry.shared_start, self.geometry.run_len(rank));
+            order => {
+                let (base, len) = (self.geometry.shared_start, 1 << order);
                 (base + ((buffer.start as usize - base) & !(len - 1)), len)
             }
         };

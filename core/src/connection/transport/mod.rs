@@ -103,13 +103,10 @@ pub trait Transport: Selector {
         unreachable!("only a key that was opened is settled")
     }
 
-    /// The flush of an open connection that only waits for input: sends what was written. If its
-    /// status would then be [`Status::IDLE`], returns whether output has moved. After `None` the
-    /// engine settles it.
-    fn send_reply(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<bool>
-    where
-        Self: Sized,
-    {
+    /// The first part of settling an open connection for a [`Flush`](Occasion::Flush), or
+    /// [`Early`](Occasion::Early): it sends what was written. If that leaves the connection
+    /// [idle](Status::IDLE), it returns whether output has moved. After `None` the engine settles it.
+    fn send(&mut self, key: Key, occasion: Occasion, memory: &mut Memory<'_>) -> Option<bool> {
         None
     }
 

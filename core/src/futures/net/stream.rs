@@ -1,20 +1,20 @@
 //! A stream, and its two halves.
 
-use super::{Socket, unless};
+use super::Socket;
 use crate::base::error::Error;
 use crate::base::id::{Id, Key};
 use crate::connection::endpoint::Endpoint;
 use crate::connection::event::Request;
 use crate::connection::options::Options;
 use crate::futures::scheduler::Scheduler;
-use crate::futures::tables::{Direction, Role};
+use crate::futures::tables::{Direction, Holds, Role};
 use crate::futures::wake::Events;
 use crate::futures::{Executor, Runtime, State};
 use crate::handler::Context;
 use crate::reactor::selector::Source;
 use core::future::poll_fn;
 use core::net::SocketAddr;
-use core::task::{self, Poll};
+use core::task::{self, Poll, Waker};
 
 /// A TCP or Unix socket, a pipe or a serial port. Dropping it closes it, after its queued output.
 ///
@@ -170,18 +170,57 @@ impl Socket {
         buffer: &mut [u8],
     ) -> Poll<Result<usize, Error>> {
         let waker = task.waker();
-        self.poll(task, Direction::Read, |tables, cx| match cx.read(self.id, buffer) {
+        self.poll(task, Direction::Read, |tables, cx| {
+            self.read(&mut tables.holds, cx, waker, buffer)
+        })
+    }
+
+    /// Reads up to `most` bytes, and gives them to `put`. It is for a caller whose buffer is not
+    /// initialised. hyper offers 8 KiB or more even to a read that finds nothing, and zeroing that
+    /// would cost far more than copying the bytes that do come.
+    #[cfg(any(feature = "hyper", feature = "tokio"))]
+    #[inline]
+    pub(in crate::futures) fn poll_read_copy(
+        &self,
+        task: &mut task::Context<'_>,
+        most: usize,
+        put: impl FnOnce(&[u8]),
+    ) -> Poll<std::io::Result<()>> {
+        const LONGEST_READ: usize = 64 * 1024;
+
+        let waker = task.waker();
+        let polled = self.poll(task, Direction::Read, |tables, cx| {
+            self.runtime.if_running(|scheduler| {
+                let mut scratch = scheduler.scratch.borrow_mut();
+                let scratch = scratch.get_or_insert_with(|| alloc::vec![0; LONGEST_READ].into());
+                let buffer = &mut scratch[..most.min(LONGEST_READ)];
+                Ok(self
+                    .read(&mut tables.holds, cx, waker, buffer)?
+                    .map(|count| put(&buffer[..count])))
+            })
+        });
+        polled.map_err(Into::into)
+    }
+
+    #[inline(always)]
+    fn read(
+        &self,
+        holds: &mut Holds,
+        cx: &mut Context<Executor>,
+        waker: &Waker,
+        buffer: &mut [u8],
+    ) -> Result<Option<usize>, Error> {
+        match cx.read(self.id, buffer) {
+            Err(Error::WouldBlock) => Ok(None),
             // The second is for a stream of which both directions have ended.
-            Ok(0) | Err(Error::Closed) => {
-                tables.holds.of(Key::of(self.id)).end_of_input().map(Some)
-            }
+            Ok(0) | Err(Error::Closed) => holds.of(Key::of(self.id)).end_of_input().map(Some),
             // The last read was a lending one.
             Err(Error::InvalidArgument | Error::Busy) => {
                 waker.wake_by_ref();
                 cx.pull(self.id).map(|()| None)
             }
-            other => unless(Error::WouldBlock, other),
-        })
+            other => other.map(Some),
+        }
     }
 
     #[inline]

@@ -1,6 +1,5 @@
 //! hyper's I/O on a stream, and its timer and executor on a runtime.
 
-use super::scratch;
 use crate::base::time::Instant;
 use crate::futures::outcome::Failed;
 use crate::futures::tables::Claim;
@@ -18,7 +17,7 @@ impl rt::Read for Stream {
         task: &mut Context<'_>,
         mut cursor: rt::ReadBufCursor<'_>,
     ) -> Poll<io::Result<()>> {
-        scratch::poll_read(&self.0, task, cursor.remaining(), |bytes| cursor.put_slice(bytes))
+        self.0.poll_read_copy(task, cursor.remaining(), |bytes| cursor.put_slice(bytes))
     }
 }
 

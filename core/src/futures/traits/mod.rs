@@ -13,7 +13,5 @@ mod futures_io;
 mod hyper;
 #[cfg(feature = "embedded-nal-async")]
 pub(super) mod nal;
-#[cfg(any(feature = "hyper", feature = "tokio"))]
-mod scratch;
 #[cfg(feature = "tokio")]
 mod tokio;

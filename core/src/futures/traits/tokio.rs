@@ -1,6 +1,5 @@
 //! The traits of `tokio::io`, which need none of tokio's runtime.
 
-use super::scratch;
 use crate::futures::{ReadHalf, Stream, WriteHalf};
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
@@ -17,7 +16,7 @@ macro_rules! implement {
             ) -> Poll<io::Result<()>> {
                 if buffer.initialized().len() < buffer.capacity() {
                     let most = buffer.remaining();
-                    return scratch::poll_read(&self.0, task, most, |bytes| buffer.put_slice(bytes));
+                    return self.0.poll_read_copy(task, most, |bytes| buffer.put_slice(bytes));
                 }
                 let count = ready!(self.0.poll_read(task, buffer.initialize_unfilled()))?;
                 buffer.advance(count);

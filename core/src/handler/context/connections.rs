@@ -167,7 +167,7 @@ impl<H: Handler> Context<'_, H> {
     /// }
     /// # }
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, id: Id, buffer: &mut [u8]) -> Result<usize, Error> {
         self.core.read(id, buffer, &mut self.memory)
     }

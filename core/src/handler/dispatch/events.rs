@@ -24,7 +24,7 @@ where
 {
     /// Fetches input once, and tells the handler what that has found. `woken_by` is the connection
     /// that it was blocked on, if this is its turn there.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline(never)]
     pub(super) fn read(&mut self, id: Id, visit: &mut Visit, woken_by: Option<Key>) {
         let (core, memory) = &mut self.engine();
         match core.next_input(Key::of(id), visit, memory) {

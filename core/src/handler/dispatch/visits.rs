@@ -31,16 +31,16 @@ where
     /// is listening, has nothing to settle before it is read.
     #[inline(always)]
     pub(super) fn serve_connection(&mut self, id: Id, ready: Ready) {
-        let (key, mut visit) = (Key::of(id), Visit::ready(ready));
-        if ready == Ready::READ && self.core.table.record(key).is_listening() {
-            visit = Visit::READABLE;
-            self.read(id, &mut visit, None);
-            if !visit.seeks_input(self.core.table.record(key)) {
-                self.core.table.schedule.mark_changed(key);
-                return self.end_visit();
-            }
+        let (key, mut visit) = (Key::of(id), Visit::READABLE);
+        if ready != Ready::READ || !self.core.table.record(key).is_listening() {
+            return self.visit(key, Visit::ready(ready));
         }
-        self.visit(key, visit);
+        self.read(id, &mut visit, None);
+        if visit.seeks_input(self.core.table.record(key)) {
+            return self.visit(key, visit);
+        }
+        self.core.table.schedule.mark_changed(key);
+        self.end_visit();
     }
 
     /// Visits the connections whose deadlines have come at `now`, and then those that have changed.
@@ -97,7 +97,7 @@ where
         {
             match event {
                 Event::Again => {}
-                Event::Input => self.read_in_visit(id, &mut visit, None),
+                Event::Input => self.read(id, &mut visit, None),
                 Event::Room => self.wake_blocked_readers(key),
                 event => self.tell(id, event),
             }
@@ -106,12 +106,6 @@ where
             }
         }
         self.end_visit();
-    }
-
-    /// One copy of [`read`](Self::read) for all but the most common caller.
-    #[inline(never)]
-    fn read_in_visit(&mut self, id: Id, visit: &mut Visit, woken_by: Option<Key>) {
-        self.read(id, visit, woken_by);
     }
 
     /// What a visit has given back to the transport may be what another connection waits for.
@@ -129,7 +123,7 @@ where
         for _ in 0..READERS_A_PASS {
             let Some(reader) = self.core.table.unblock_first(target) else { return };
             if let Some(id) = self.core.keys.ids.at(reader.0) {
-                self.read_in_visit(id, &mut { Visit::FLUSH }, Some(target));
+                self.read(id, &mut { Visit::FLUSH }, Some(target));
             }
             self.end_visit();
             if !self.core.table.is_owed_a_wake(target) {

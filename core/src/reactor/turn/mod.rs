@@ -130,16 +130,20 @@ impl<C: Client> Reactor<C> {
     }
 
     /// Takes a turn. Unless the next follows at once, [`rest`](Self::rest) must.
+    #[inline]
     pub fn turn(&mut self, longest_wait: Nanos) {
-        self.start();
-        if self.start_error.is_some() && !self.is_terminated() {
-            self.end_at_once();
+        if self.core.control.state != LoopState::Running || self.start_error.is_some() {
+            self.start();
+            if self.start_error.is_some() && !self.is_terminated() {
+                self.end_at_once();
+            }
+            if self.is_terminated() {
+                return;
+            }
         }
-        if !self.is_terminated() {
-            let time = self.work(longest_wait);
-            self.check_shutdown();
-            self.end_turn(&time);
-        }
+        let time = self.work(longest_wait);
+        self.check_shutdown();
+        self.end_turn(&time);
     }
 
     /// Takes turns up to the point where a shutdown would begin.

@@ -61,8 +61,11 @@ impl Ending {
 impl<C: Client> Reactor<C> {
     #[inline]
     pub(super) fn check_shutdown(&mut self) {
-        let is_asked = self.pending.has(Pending::SHUTDOWN) || self.core.control.request.is_some();
-        if is_asked || self.core.control.state == LoopState::ShuttingDown {
+        let Core { control, .. } = &self.core;
+        if self.pending.has(Pending::SHUTDOWN)
+            | control.request.is_some()
+            | (control.state == LoopState::ShuttingDown)
+        {
             self.continue_shutdown();
         }
     }
