@@ -81,6 +81,7 @@ impl Dials {
         self.slots.iter_mut().find(|slot| slot.is_none())
     }
 
+    #[inline(never)]
     pub(super) fn get(&mut self, key: Key) -> Option<&mut Dial> {
         self.slots.iter_mut().flatten().find(|dial| dial.key == key)
     }

@@ -117,7 +117,7 @@ impl<P: Transport + ?Sized> Core<P> {
     }
 
     /// Sends a connection's output ahead of the flush, which still has to run its callbacks.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn send_early(&mut self, key: Key, memory: &mut Memory<'_>) -> Option<Outflow> {
         let record = &mut self.table.records[key.index()];
         if record.phase.is_open()
@@ -167,7 +167,7 @@ impl<P: Transport + ?Sized> Core<P> {
     ///
     /// A handler that pulls may never read again, so it hears of that from its next write. Any other
     /// hears of it in `on_close`, behind the last input.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn admits_write(&mut self, id: Id, len: usize) -> Result<bool, Error> {
         let record = self.find(id)?;
         let is_plain = record.phase.is_open() & record.is_stream() & !record.has(Mark::OutputEnded);

@@ -38,7 +38,6 @@ impl<P: Transport + ?Sized> Core<P> {
             .find(|&id| self.find(id).is_ok_and(Record::is_connection))
     }
 
-    #[inline]
     pub fn request(&mut self, id: Id, request: Request) -> Result<(), Error> {
         let record = self.find(id)?;
         if record.is_closed() {

@@ -78,7 +78,6 @@ impl Timeouts {
     }
 
     /// A timeout of zero would fire in every turn, or before anything could happen.
-    #[inline]
     pub(crate) fn are_positive(&self) -> bool {
         ![self.stall, self.connect, self.close].contains(&Nanos::ZERO)
             && !self.idle.contains(&Nanos::ZERO)

@@ -37,7 +37,6 @@ impl Scheduler {
         Ok(())
     }
 
-    #[inline(never)]
     fn step_by_lead(&self, cx: &mut Context<Executor>) {
         let mut tables = self.tables.borrow_mut();
         let (due, lead) = (&mut tables.futures.due, self.lead.get());

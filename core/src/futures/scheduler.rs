@@ -91,7 +91,7 @@ impl Scheduler {
     }
 
     /// Has the loop come back for whatever is left to do.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn finish_callback(&self, cx: &mut Context<Executor>) {
         self.take_events(cx);
         if self.tables.borrow().futures.has_changed {
@@ -231,7 +231,7 @@ impl Scheduler {
         self.drop_backlog(cx);
     }
 
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn take_events(&self, cx: &mut Context<Executor>) {
         if self.cells.has_events() {
             self.apply_events(cx, None);
@@ -310,6 +310,7 @@ impl Scheduler {
 
     /// Has a later task fail with `error`. The callback that is running may be a connection's, and
     /// an error from that would close the connection.
+    #[cold]
     pub fn count_failure(&self, error: Error) {
         let count = self.failures.get().map_or(0, |(count, _)| count);
         self.failures.set(Some((count.saturating_add(1), error)));

@@ -44,6 +44,7 @@ impl<Task> Share<Task> {
     }
 
     /// It has run for `time`, of which at most `most` counts against it.
+    #[inline(never)]
     pub fn charge(&mut self, time: Nanos, most: Nanos) {
         // In sixteenths, so that a short task of a heavy part still counts.
         let weigh =

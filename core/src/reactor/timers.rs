@@ -156,7 +156,7 @@ impl<V> Timers<V> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn arm(&mut self, index: u32, due: Instant) {
         let slot = &mut self.slots[index as usize];
         (slot.due, slot.sequence) = (due, self.heap.next_sequence());

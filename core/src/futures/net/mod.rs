@@ -89,41 +89,48 @@ impl Socket {
                     task.waker().wake_by_ref();
                     return Ok(None);
                 }
-                let done = attempt(tables, cx);
-                let hold = tables.holds.of(Key::of(self.id));
-                match done {
+                match attempt(tables, cx) {
                     Ok(None) => {
-                        let waiter = scheduler.waiter(task.waker())?;
-                        let place = &mut hold.waiters[direction as usize];
-                        match sharer
-                            .filter(|_| place.as_ref().is_some_and(|other| !other.is(&waiter)))
-                        {
-                            Some(entry) => {
-                                hold.has_sharers = true;
-                                entry.join(
-                                    scheduler,
-                                    &mut tables.sharers,
-                                    &mut tables.sleeps,
-                                    waiter,
-                                );
-                            }
-                            None => *place = Some(waiter),
-                        }
-                        Ok(None)
+                        self.wait(scheduler, tables, task.waker(), direction, sharer).map(|()| None)
                     }
                     Ok(Some(value)) => {
                         scheduler.count_operations(1);
                         Ok(Some(value))
                     }
-                    Err(error) => {
-                        scheduler.count_operations(1);
-                        hold.is_told |= !matches!(error, Error::Closed | Error::DamagedInput);
-                        Err(at_the_end(error))
-                    }
+                    Err(error) => Err(self.note_failure(scheduler, tables, error)),
                 }
             },
         );
         outcome.transpose().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn wait(
+        &self,
+        scheduler: &Scheduler,
+        tables: &mut Tables,
+        waker: &task::Waker,
+        direction: Direction,
+        sharer: Option<&mut NestedEntry>,
+    ) -> Result<(), Error> {
+        let (hold, waiter) = (tables.holds.of(Key::of(self.id)), scheduler.waiter(waker)?);
+        let place = &mut hold.waiters[direction as usize];
+        match sharer.filter(|_| place.as_ref().is_some_and(|other| !other.is(&waiter))) {
+            Some(entry) => {
+                hold.has_sharers = true;
+                entry.join(scheduler, &mut tables.sharers, &mut tables.sleeps, waiter);
+            }
+            None => *place = Some(waiter),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn note_failure(&self, scheduler: &Scheduler, tables: &mut Tables, error: Error) -> Error {
+        scheduler.count_operations(1);
+        tables.holds.of(Key::of(self.id)).is_told |=
+            !matches!(error, Error::Closed | Error::DamagedInput);
+        at_the_end(error)
     }
 
     /// Calls on the loop for something that does not wait.

@@ -63,7 +63,7 @@ impl Hold {
 pub(in crate::futures) struct Holds(pub Slots<Hold>);
 
 impl Holds {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn of(&mut self, key: Key) -> &mut Hold {
         &mut self.0[key.index()]
     }

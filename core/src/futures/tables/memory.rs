@@ -17,7 +17,7 @@ pub(in crate::futures) struct Memory {
 
 impl Memory {
     /// Never fails: polls do not nest, and a future that is polled is neither vacant nor done.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn of(&self, future: FutureIndex) -> RefMut<'_, FutureBox> {
         self.boxes[future.0 as usize].borrow_mut()
     }

@@ -32,7 +32,6 @@ fn enter<H: HasPart<N>, const N: usize, R>(
     )
 }
 
-#[inline(always)]
 fn is_addressed<H: Handler>(cx: &Context<H>, index: usize) -> bool {
     cx.core.control.routing.includes(cx.path().child(index))
 }

@@ -62,7 +62,6 @@ impl<H: Handler> Context<'_, H> {
     }
 
     /// Moves a timer's next deadline. A repeating timer goes on from there.
-    #[inline]
     pub fn reset_timer(&mut self, id: TimerId, due: impl Into<Due>) -> Result<(), Error> {
         let deadline = match due.into() {
             due @ Due::At(_) if self.scope.repeats(id) => self.first_of_many(due),

@@ -209,7 +209,7 @@ pub(super) struct ScopeOfPart<'a, H: Handler, const N: usize> {
 }
 
 impl<'a, H: Handler, const N: usize> ScopeOfPart<'a, H, N> {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn new(outer: Scope<'a, H::Task, H::Timer, H::State>) -> Self {
         Self { path: outer.path().child(N), outer }
     }

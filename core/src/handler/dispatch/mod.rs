@@ -89,6 +89,7 @@ where
     }
 
     /// Addresses the parts behind the one that has just failed. Returns whether there are any.
+    #[cold]
     fn address_the_rest(&mut self) -> bool {
         let routing = &mut self.core.control.routing;
         H::NESTING > 0 && routing.rest().map(|rest| *routing = rest).is_some()

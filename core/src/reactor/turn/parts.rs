@@ -45,7 +45,6 @@ impl<C: Client> Reactor<C> {
         }
     }
 
-    #[inline]
     pub(super) fn charge(&mut self, part: usize, time: Nanos) {
         let control = &mut self.core.control;
         if C::HAS_PARTS
