@@ -121,7 +121,7 @@ pub mod port {
     pub use crate::connection::system_options::Multicast;
     pub use crate::connection::transport::*;
     pub use crate::inbox::any::{AnyInbox, InboxExt, Reservation};
-    pub use crate::inbox::queue::{InboxQueue, Queue};
+    pub use crate::inbox::queue::InboxQueue;
     pub use crate::inbox::sender::{Delivery, Sender};
     pub use crate::inbox::signals::InboxSignals;
     pub use crate::reactor::selector::{Clock, Selected, Selection, Selector, Source, Wait};

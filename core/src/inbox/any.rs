@@ -12,8 +12,8 @@ use crate::base::part::PartPath;
 pub trait AnyInbox {
     /// What is submitted.
     type Task;
-    /// What holds it.
-    type Queue: Queue<Self::Task>;
+    /// What holds it: a [`Ring`](crate::port::Ring), or a `heapless::Deque`.
+    type Queue: Queue<Task = Self::Task>;
 
     /// The same signals on every call.
     fn signals(&self) -> &InboxSignals;
@@ -26,33 +26,26 @@ pub trait AnyInbox {
     fn wake(&self);
 
     /// Called after the inbox gained room or the state changed, for threads that wait on either.
-    #[inline]
     fn notify(&self) {}
 
     /// Called when a turn has run a large batch from the inbox and has nothing else to do, before
     /// it looks for more. The place to give a sender in full flow a moment undisturbed.
-    #[inline]
     fn expect_more(&self) {}
 
     /// A request to shut down that a signal handler, which can take no lock, has left with the
     /// inbox. The loop asks after [`InboxExt::signal_shutdown`].
-    #[inline]
     fn signalled_shutdown(&self) -> Option<Shutdown> {
         None
     }
 
     /// The part whose job has panicked in making its task, if one has yet to be told. The loop asks
     /// after [`InboxExt::release`].
-    #[inline]
     fn take_failed_job(&self) -> Option<PartPath> {
         None
     }
 
     /// Called when a request begins the shutdown or hastens its end, for loops that end together.
-    #[inline]
-    fn shutting_down(&self, request: Shutdown) {
-        let _ = request;
-    }
+    fn shutting_down(&self, _request: Shutdown) {}
 }
 
 /// A slot of the inbox, set aside for the result of a job. A graceful shutdown waits for it.

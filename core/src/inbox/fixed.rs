@@ -4,29 +4,23 @@ use super::any::{AnyInbox, InboxExt};
 use super::queue::{InboxQueue, Shutdown};
 use super::sender::{PartInbox, Permit};
 use super::signals::{Flag, InboxSignals, LoopState};
-use crate::base::error::Error;
-use crate::base::error::Refused;
+use crate::base::error::{Error, Refused};
 use crate::base::part::Variant;
 use core::cell::RefCell;
 use heapless::Deque;
 
-/// How an [`Inbox`] is locked. Sealed.
-pub trait Lock: sealed::Lock {}
+/// How an [`Inbox`] is locked.
+pub trait Lock {
+    type Cell<T>;
 
-impl<L: sealed::Lock> Lock for L {}
-
-mod sealed {
-    pub trait Lock {
-        type Cell<T>;
-        fn with<T, R>(cell: &Self::Cell<T>, access: impl FnOnce(&mut T) -> R) -> R;
-    }
+    fn with<T, R>(cell: &Self::Cell<T>, access: impl FnOnce(&mut T) -> R) -> R;
 }
 
 /// Locks with the `critical-section` crate. Right wherever that excludes every sender.
 #[derive(Debug)]
 pub enum CriticalSection {}
 
-impl sealed::Lock for CriticalSection {
+impl Lock for CriticalSection {
     type Cell<T> = critical_section::Mutex<RefCell<T>>;
 
     #[inline]
@@ -42,7 +36,7 @@ impl sealed::Lock for CriticalSection {
 pub enum Spin {}
 
 #[cfg(all(feature = "spin", target_has_atomic = "8"))]
-impl sealed::Lock for Spin {
+impl Lock for Spin {
     type Cell<T> = spin::mutex::SpinMutex<T>;
 
     #[inline]
@@ -193,8 +187,8 @@ mod tests {
     /// which would hide it, while a core's own excludes no other core.
     enum AcrossCores {}
 
-    impl sealed::Lock for AcrossCores {
-        type Cell<T> = <Spin as sealed::Lock>::Cell<T>;
+    impl Lock for AcrossCores {
+        type Cell<T> = <Spin as Lock>::Cell<T>;
 
         fn with<T, R>(cell: &Self::Cell<T>, access: impl FnOnce(&mut T) -> R) -> R {
             access(&mut cell.lock())

@@ -46,7 +46,6 @@ impl Shutdown {
     }
 
     /// The one that ends no later than either.
-    #[inline]
     pub fn merged_with(self, other: Self) -> Self {
         Self {
             quiet_period: self.quiet_period.min(other.quiet_period),
@@ -67,23 +66,21 @@ impl Default for Shutdown {
     }
 }
 
-/// A queue that can back an inbox: [`Ring`], or a `heapless::Deque`. Sealed.
-pub trait Queue<T>: sealed::Queue<T> {}
+/// A queue that can back an inbox: [`Ring`], or a `heapless::Deque`.
+pub trait Queue {
+    type Task;
 
-impl<T, Q: sealed::Queue<T>> Queue<T> for Q {}
-
-pub(crate) mod sealed {
-    pub trait Queue<T> {
-        fn put(&mut self, value: T) -> Result<(), T>;
-        fn take(&mut self) -> Option<T>;
-        fn peek(&self) -> Option<&T>;
-        fn held(&self) -> usize;
-        fn limit(&self) -> usize;
-        fn drain_into(&mut self, batch: &mut super::Ring<T>);
-    }
+    fn put(&mut self, task: Self::Task) -> Result<(), Self::Task>;
+    fn take(&mut self) -> Option<Self::Task>;
+    fn peek(&self) -> Option<&Self::Task>;
+    fn held(&self) -> usize;
+    fn limit(&self) -> usize;
+    fn drain_into(&mut self, batch: &mut Ring<Self::Task>);
 }
 
-impl<T> sealed::Queue<T> for Ring<T> {
+impl<T> Queue for Ring<T> {
+    type Task = T;
+
     #[inline]
     fn put(&mut self, value: T) -> Result<(), T> {
         self.push(value)
@@ -121,7 +118,9 @@ impl<T> sealed::Queue<T> for Ring<T> {
     }
 }
 
-impl<T, const N: usize> sealed::Queue<T> for heapless::Deque<T, N> {
+impl<T, const N: usize> Queue for heapless::Deque<T, N> {
+    type Task = T;
+
     #[inline]
     fn put(&mut self, value: T) -> Result<(), T> {
         self.push_back(value)
@@ -164,7 +163,7 @@ pub struct InboxQueue<Q> {
     refused: u32,
 }
 
-impl<Q> InboxQueue<Q> {
+impl<Q: Queue> InboxQueue<Q> {
     /// Open, around an empty `queue`.
     pub const fn new(queue: Q) -> Self {
         Self { queue, reserved: 0, closed: false, request: None, refused: 0 }
@@ -172,10 +171,7 @@ impl<Q> InboxQueue<Q> {
 
     /// Why a submission would be refused now, if it would be.
     #[inline]
-    pub fn refusal<T>(&self) -> Option<Error>
-    where
-        Q: Queue<T>,
-    {
+    pub fn refusal(&self) -> Option<Error> {
         if self.closed {
             Some(Error::Closed)
         } else if self.queue.held() + self.reserved >= self.queue.limit() {
@@ -187,28 +183,19 @@ impl<Q> InboxQueue<Q> {
 
     /// How many tasks wait in it.
     #[inline]
-    pub fn held<T>(&self) -> usize
-    where
-        Q: Queue<T>,
-    {
+    pub fn held(&self) -> usize {
         self.queue.held()
     }
 
     /// Brings the inbox's share of `metrics` up to date.
     #[cfg_attr(not(target_os = "none"), inline)]
     #[cfg_attr(target_os = "none", inline(never))]
-    pub fn measure<T>(&self, metrics: &mut Metrics)
-    where
-        Q: Queue<T>,
-    {
+    pub fn measure(&self, metrics: &mut Metrics) {
         metrics.note_inbox(self.queue.held(), self.refused);
     }
 
     #[inline]
-    pub(crate) fn push<T>(&mut self, task: T) -> Result<(), Refused<T>>
-    where
-        Q: Queue<T>,
-    {
+    pub(crate) fn push(&mut self, task: Q::Task) -> Result<(), Refused<Q::Task>> {
         if let Some(reason) = self.refusal() {
             self.refused = self.refused.wrapping_add(1);
             return Err(Refused::new(task, reason));
@@ -218,34 +205,22 @@ impl<Q> InboxQueue<Q> {
 
     /// Takes the task that waits, if it is alone and `metrics` know of every refusal.
     #[inline(always)]
-    pub(crate) fn take_lone<T>(&mut self, metrics: &Metrics) -> Option<T>
-    where
-        Q: Queue<T>,
-    {
+    pub(crate) fn take_lone(&mut self, metrics: &Metrics) -> Option<Q::Task> {
         let is_lone = self.queue.held() == 1 && self.refused == metrics.inbox_refused;
         if is_lone { self.queue.take() } else { None }
     }
 
-    pub(crate) fn front<T>(&self) -> Option<&T>
-    where
-        Q: Queue<T>,
-    {
+    pub(crate) fn front(&self) -> Option<&Q::Task> {
         self.queue.peek()
     }
 
-    pub(crate) fn pop<T>(&mut self) -> Option<T>
-    where
-        Q: Queue<T>,
-    {
+    pub(crate) fn pop(&mut self) -> Option<Q::Task> {
         self.queue.take()
     }
 
     /// Moves tasks into `batch`: at least one, if that is empty and any waits.
     #[inline]
-    pub(crate) fn drain_into<T>(&mut self, batch: &mut Ring<T>)
-    where
-        Q: Queue<T>,
-    {
+    pub(crate) fn drain_into(&mut self, batch: &mut Ring<Q::Task>) {
         self.queue.drain_into(batch);
     }
 }

@@ -4,17 +4,15 @@ use super::signals::{InboxSignals, Pending};
 use core::panic::Location;
 
 /// The part of an inbox that holds no task, and so can go to any thread inside a waker.
-pub trait Remote: Send + Sync + core::panic::RefUnwindSafe {
+pub trait Remote: Send + Sync {
     /// The loop's signals.
     fn signals(&self) -> &InboxSignals;
 
     /// As [`AnyInbox::wake`](super::any::AnyInbox::wake).
     fn wake(&self);
 
-    /// The running callback is about to poll the future that was spawned at `origin`.
-    fn note_poll(&self, origin: &'static Location<'static>) {
-        let _ = origin;
-    }
+    /// The running callback is about to poll the future that was spawned there.
+    fn note_poll(&self, _origin: &'static Location<'static>) {}
 
     /// Whether the loop's clock is the machine's, counted from [`Instant::origin`](crate::Instant::origin).
     fn has_real_clock(&self) -> bool {

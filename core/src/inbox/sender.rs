@@ -37,7 +37,6 @@ pub trait Sender {
 impl<L: AnyInbox> Sender for &L {
     type Task = L::Task;
 
-    #[inline]
     fn path(&self) -> PartPath {
         PartPath::ROOT
     }
@@ -124,7 +123,6 @@ impl<S: Sender<Task: Variant<N>>, const N: usize> PartInbox<S, N> {
 impl<S: Sender<Task: Variant<N>>, const N: usize> Sender for PartInbox<S, N> {
     type Task = TaskOf<S, N>;
 
-    #[inline]
     fn path(&self) -> PartPath {
         self.0.path().child(N)
     }

@@ -3,7 +3,7 @@
 use super::Metrics;
 use super::closes::CAUSES;
 use super::page::{Lines, MetricsPage, Position};
-use super::value::Sealed;
+use super::value::MetricValue;
 use core::fmt;
 use core::time::Duration;
 
@@ -29,7 +29,8 @@ impl<'a, L: IntoIterator<Item = (&'a str, Metrics)> + Clone> Prometheus<L> {
 
 impl<'a, L: IntoIterator<Item = (&'a str, Metrics)> + Clone> fmt::Display for Prometheus<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rest = MetricsPage::write(f, Position::default(), |page| page.loops(self.0.clone()));
+        let rest =
+            MetricsPage::write(f, None, Position::default(), |page| page.loops(self.0.clone()));
         rest.map_or(Ok(()), |_| Err(fmt::Error))
     }
 }
@@ -124,7 +125,7 @@ const FAMILIES: &[Family] = &[
 ];
 
 /// Integers alone, since formatting a float would cost firmware kilobytes.
-impl Sealed for Value {
+impl MetricValue for Value {
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Count(count) => count.show(f),

@@ -4,16 +4,13 @@ use core::fmt::{self, Display};
 use core::time::Duration;
 
 /// What a sample's value can be: an integer, a float, a `bool` as 0 or 1, or a `Duration` in
-/// seconds. Formatting floats costs firmware kilobytes, and is linked only if one is used. Sealed.
-pub trait MetricValue: Sealed {}
-
-impl<T: Sealed> MetricValue for T {}
-
-pub trait Sealed {
+/// seconds. Formatting floats costs firmware kilobytes, and is linked only if one is used.
+pub trait MetricValue {
+    /// Writes it as the text format has it.
     fn show(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result;
 }
 
-pub(super) struct Shown<'a>(pub &'a dyn Sealed);
+pub(super) struct Shown<'a>(pub &'a dyn MetricValue);
 
 impl Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -23,7 +20,7 @@ impl Display for Shown<'_> {
 
 macro_rules! values {
     ($($($type:ty),+ => |$value:ident, $f:ident| $show:expr;)*) => {$($(
-        impl Sealed for $type {
+        impl MetricValue for $type {
             fn show(&self, $f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 let $value = *self;
                 $show
