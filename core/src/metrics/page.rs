@@ -1,5 +1,6 @@
 //! The Prometheus text format, a whole line at a time.
 
+use super::Metrics;
 use super::value::{MetricValue, Shown};
 use core::fmt::{self, Display, Write};
 
@@ -13,8 +14,7 @@ use core::fmt::{self, Display, Write};
 pub struct MetricsPage<'a> {
     lines: &'a mut dyn Lines,
     /// The metrics of the loop that the endpoint is on.
-    #[cfg(feature = "metrics-endpoint")]
-    own: Option<&'a super::Metrics>,
+    own: Option<&'a Metrics>,
     /// The first line that is wanted.
     start: Position,
     next: Position,
@@ -45,31 +45,18 @@ impl<'a> MetricsPage<'a> {
     /// Has `fill` write the lines from `start` on. Returns the first that `lines` did not take.
     pub(crate) fn write(
         lines: &'a mut dyn Lines,
+        own: Option<&'a Metrics>,
         start: Position,
         fill: impl FnOnce(&mut Self),
     ) -> Option<Position> {
-        let mut page = Self {
-            lines,
-            #[cfg(feature = "metrics-endpoint")]
-            own: None,
-            start,
-            next: Position::default(),
-            end: None,
-        };
+        let mut page = Self { lines, own, start, next: Position::default(), end: None };
         fill(&mut page);
         page.end
     }
 
-    /// Gives [`this_loop`](Self::this_loop) its numbers.
-    #[cfg(feature = "metrics-endpoint")]
-    pub(crate) fn on_loop(&mut self, own: &'a super::Metrics) -> &mut Self {
-        self.own = Some(own);
-        self
-    }
-
     /// Adds the metrics of the loop that the endpoint is on, with `name` as the label `loop`. A page
     /// takes either this or [`loops`](Self::loops), once.
-    #[cfg(feature = "metrics-endpoint")]
+    #[cfg_attr(not(feature = "metrics-endpoint"), allow(dead_code))]
     pub fn this_loop(&mut self, name: &str) {
         self.loops(self.own.map(|own| (name, *own)));
     }
@@ -176,17 +163,5 @@ impl Display for Escaped<'_> {
         }
 
         write!(Escaping(f, self.is_quoted), "{}", self.text)
-    }
-}
-
-impl fmt::Debug for MetricsPage<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MetricsPage").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for MetricFamily<'_, '_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MetricFamily").field(&self.name).finish()
     }
 }

@@ -10,7 +10,6 @@ use crate::connection::options::Options;
 use crate::connection::timeouts::{Idle, Timeouts};
 use crate::handler::{Context, Handler};
 use core::convert::Infallible;
-use core::fmt;
 use core::time::Duration;
 
 const CLIENTS: usize = MetricsEndpoint::CLIENTS;
@@ -125,12 +124,6 @@ impl<F: FnMut(&mut MetricsPage<'_>)> Handler for MetricsEndpoint<F> {
             let _ = cx.close(client.id);
         }
         Ok(())
-    }
-}
-
-impl<F> fmt::Debug for MetricsEndpoint<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MetricsEndpoint").finish_non_exhaustive()
     }
 }
 

@@ -6,7 +6,6 @@ use crate::base::id::Id;
 use crate::base::part::OneOf;
 use crate::handler::compose::Wrapper;
 use crate::handler::{Context, Handler};
-use core::fmt;
 
 /// The tuple of a handler, as part 0, and a [`MetricsEndpoint`], as part 1, whose function is lent
 /// the handler. So counters can be plain fields. See the [module](super) for an example.
@@ -67,11 +66,5 @@ impl<H: Handler, F: FnMut(&H, &mut MetricsPage<'_>)> Wrapper for Monitored<H, F>
             return self.parts.on_writability(cx, id, state, writable);
         };
         endpoint.clients.get(id)?.send(cx, &mut |page| (self.fill)(handler, page))
-    }
-}
-
-impl<H: fmt::Debug, F> fmt::Debug for Monitored<H, F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Monitored").field(&self.parts.0).finish()
     }
 }

@@ -66,7 +66,7 @@ impl Response {
             let Some(start) = self.rest else { return cx.close(id) };
             self.piece.0.clear();
             self.sent = 0;
-            self.rest = MetricsPage::write(&mut self.piece, start, |page| fill(page.on_loop(&own)));
+            self.rest = MetricsPage::write(&mut self.piece, Some(&own), start, |page| fill(page));
         }
     }
 }

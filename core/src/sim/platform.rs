@@ -1,7 +1,9 @@
 //! The world as the loop's clock, selector and transport.
 
 use super::faults::Call;
-use super::world::{ListenerId, LookupId, Owner, PortId, Shared, SocketId, StreamId, World};
+use super::world::{
+    ListenerId, LookupId, Owner, PortId, Shared, SocketId, StreamId, World, loopback_for,
+};
 use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::network_status::NetworkStatus;
@@ -358,12 +360,7 @@ impl Sockets for Platform {
             (Descriptor::Stream(id), Side::Peer) => self.world()[id.other()].address,
             (Descriptor::Datagrams(id), Side::Local) => Some(self.world()[id].address),
             (Descriptor::Datagrams(id), Side::Toward(peer)) => {
-                let own = if peer.is_ipv4() {
-                    core::net::Ipv4Addr::LOCALHOST.into()
-                } else {
-                    core::net::Ipv6Addr::LOCALHOST.into()
-                };
-                Some(SocketAddr::new(own, self.world()[id].address.port()))
+                Some(SocketAddr::new(loopback_for(peer), self.world()[id].address.port()))
             }
             _ => None,
         };

@@ -91,7 +91,7 @@ impl Setup {
         ConfigError::unless(self.window_bytes > 0, "window_bytes", "must be at least 1")?;
         let config = self.config.select_strategy(SelectStrategy::Block);
         let inbox = Ring::allocate(self.capacity.footprint::<H>(&config)?.inbox)
-            .ok_or(ConfigError::new("inbox", "needs more memory than can be had; lower it"))?;
+            .ok_or(ConfigError::too_much("inbox"))?;
         let inbox = Rc::new(SimInbox::new(inbox, self.records_callbacks));
         let world = World::new(Dice::new(self.seed, self.faults), self.window_bytes);
         let world = Rc::new(RefCell::new(world));

@@ -31,7 +31,7 @@ impl World {
     pub fn send_datagram(&mut self, id: SocketId, bytes: &[u8], receiver: SocketAddr) {
         let mut sender = self[id].address;
         if sender.ip().is_unspecified() {
-            sender.set_ip(loopback_for(receiver));
+            sender.set_ip(loopback_for(receiver.ip()));
         }
         let at = self.now + self.dice.delay();
         self.schedule(at, Event::Datagram { bytes: bytes.to_vec(), sender, receiver });

@@ -72,7 +72,7 @@ impl World {
         let client = StreamId(self.streams.len());
         self.streams.extend([Stream::default(), Stream::default()]);
         if let Some(address) = place.address() {
-            self[client].address = Some((loopback_for(address), self.ephemeral_port()).into());
+            self[client].address = Some((loopback_for(address.ip()), self.ephemeral_port()).into());
             self[client.other()].address = Some(address);
         }
         self.give(client, owner);

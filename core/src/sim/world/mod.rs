@@ -185,7 +185,7 @@ fn overlap(one: SocketAddr, other: SocketAddr) -> bool {
 }
 
 /// The source address of a socket that has not chosen one.
-fn loopback_for(destination: SocketAddr) -> IpAddr {
+pub(super) fn loopback_for(destination: IpAddr) -> IpAddr {
     if destination.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() }
 }
 
