@@ -2,7 +2,7 @@
 
 use crate::error::os_error;
 use crate::os::Os;
-use crate::os::children::{Pipe, Watched};
+use crate::os::adoption::Own;
 use crate::os::process::Process;
 use ioratio_core::{Context, Error, Handler, Id, Options, Timeouts};
 use std::os::fd::OwnedFd;
@@ -101,11 +101,11 @@ impl Child {
         let pipes =
             child.child.as_mut().map(|it| (it.stdin.take(), it.stdout.take(), it.stderr.take()));
         let ((stdin, stdout, stderr), process_id) = (pipes.unwrap_or_default(), child.id());
-        let id = cx.adopt_with(Watched { child, exit }, &options, state(ChildRole::Process))?;
-        let mut adopt = |descriptor: Option<OwnedFd>, role| {
+        let id = cx.adopt_with(Own::Process(child, exit), &options, state(ChildRole::Process))?;
+        let mut adopt = |pipe: Option<OwnedFd>, role| {
             let output_of = (role != ChildRole::Stdin).then_some(id);
-            let pipe = descriptor.map(|descriptor| Pipe { descriptor, output_of });
-            pipe.map(|pipe| cx.adopt_with(pipe, &options, state(role))).transpose()
+            pipe.map(|pipe| cx.adopt_with(Own::Pipe(pipe, output_of), &options, state(role)))
+                .transpose()
         };
         Ok(Self {
             id,

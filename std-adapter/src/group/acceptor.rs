@@ -1,6 +1,5 @@
 //! The handler of a group's acceptor loop.
 
-use super::hand_off::HandOffQueue;
 use super::shutdown::GroupShutdown;
 use crate::inbox::Handle;
 use crate::os::Os;
@@ -76,7 +75,7 @@ impl Acceptor {
 /// A listener, and its queue to each worker.
 pub(super) struct Route {
     listener: Id,
-    queues: Vec<Arc<HandOffQueue>>,
+    queues: Vec<Arc<AcceptQueue>>,
     balance: Balance,
     /// Whose turn it is.
     next: usize,
@@ -86,7 +85,7 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub fn new(listener: Id, queues: Vec<Arc<HandOffQueue>>, balance: Balance) -> Self {
+    pub fn new(listener: Id, queues: Vec<Arc<AcceptQueue>>, balance: Balance) -> Self {
         Self { listener, queues, balance, next: 0, reserve: None }
     }
 

@@ -5,13 +5,12 @@
 
 use super::Group;
 use super::acceptor::{Balance, LOOK_AGAIN, Route};
-use super::hand_off::{HandOffQueue, WakeAcceptor};
 use crate::error::os_error;
-use crate::os::GroupListener;
+use crate::os::accept_queue::{AcceptQueue, WakeAcceptor};
+use crate::os::adoption::Own;
 use crate::os::source::Source;
 use ioratio_core::port::PartPath;
 use ioratio_core::{Endpoint, Error, Handler, HasPart, Id, Options};
-use std::fmt;
 use std::marker::PhantomData;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -74,11 +73,9 @@ impl<H: Handler> Group<H> {
         let wake_acceptor: WakeAcceptor = Arc::new(move || acceptor.raise(LOOK_AGAIN));
         let (mut queues, mut listeners) = (Vec::new(), Vec::new());
         for load in &self.loads {
-            let queue = Arc::new(
-                HandOffQueue::new(address, load.clone(), wake_acceptor.clone())
-                    .map_err(os_error)?,
-            );
-            listeners.push(GroupListener::queue(queue.clone()).map_err(os_error)?);
+            let queue = AcceptQueue::new(address, load.clone(), wake_acceptor.clone());
+            let queue = Arc::new(queue.map_err(os_error)?);
+            listeners.push(Own::Queue(queue.descriptor().map_err(os_error)?, queue.clone()));
             queues.push(queue);
         }
         let id = self.adopt_in_workers(listeners, options)?;
@@ -87,11 +84,7 @@ impl<H: Handler> Group<H> {
     }
 
     /// A listener on the one port for each worker.
-    fn share_port(
-        &mut self,
-        endpoint: Endpoint<'_>,
-        options: &Options,
-    ) -> Result<Vec<GroupListener>, Error> {
+    fn share_port(&mut self, endpoint: Endpoint<'_>, options: &Options) -> Result<Vec<Own>, Error> {
         let Endpoint::Tcp(mut address) = endpoint else { return Err(Error::Unsupported) };
         // The kernel would go on sending connections to a worker whose share is none.
         if options.connection_limit() < self.workers.len() {
@@ -107,16 +100,12 @@ impl<H: Handler> Group<H> {
             let listener = self.acceptor.core().platform().sockets().give_up(id);
             self.acceptor.context().close(id)?;
             address = bound?;
-            listener.map(GroupListener::listener)
+            listener.map(|(socket, kind)| Own::Listener(socket, kind))
         };
         (0..self.workers.len()).map(open).collect()
     }
 
-    fn adopt_in_workers(
-        &mut self,
-        listeners: Vec<GroupListener>,
-        options: &Options,
-    ) -> Result<Id, Error> {
+    fn adopt_in_workers(&mut self, listeners: Vec<Own>, options: &Options) -> Result<Id, Error> {
         let (limit, count) = (options.connection_limit(), self.workers.len());
         let mut id = Err(Error::Full);
         // All are tried, so that all fail alike.
@@ -176,11 +165,5 @@ impl<'a, H: Handler, P> GroupPart<'a, H, P> {
         let id = open(self.group)?;
         self.group.workers.iter_mut().for_each(|worker| worker.context().give_to(id, self.path));
         Ok(id)
-    }
-}
-
-impl<H: Handler, P> fmt::Debug for GroupPart<'_, H, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GroupPart").field("group", &self.group).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,6 @@
 //! Several loops that serve the same listeners.
 
 mod acceptor;
-mod hand_off;
 mod listen;
 mod run;
 mod shutdown;

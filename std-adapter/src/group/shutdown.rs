@@ -3,10 +3,10 @@
 //! The acceptor is told first, and the workers only once it has handed them all that it accepted. A
 //! worker that is shutting down takes no more connections, so those would be lost.
 
-use crate::inbox::Handle;
+use crate::inbox::{Handle, lock};
 use ioratio_core::Shutdown;
 use ioratio_core::port::InboxExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 pub(super) struct GroupShutdown {
@@ -41,7 +41,7 @@ impl GroupShutdown {
     }
 
     fn note(&self, new: Shutdown) {
-        let mut stage = self.stage();
+        let mut stage = lock(&self.stage);
         match &mut *stage {
             Stage::Serving => *stage = Stage::HandingOver { request: new, since: Instant::now() },
             Stage::HandingOver { request, .. } => *request = request.merged_with(new),
@@ -51,13 +51,9 @@ impl GroupShutdown {
 
     /// The acceptor has nothing left to hand over.
     pub fn release_workers(&self) {
-        let before = std::mem::replace(&mut *self.stage(), Stage::WorkersTold);
+        let before = std::mem::replace(&mut *lock(&self.stage), Stage::WorkersTold);
         if let Stage::HandingOver { request, since } = before {
             (self.tell_workers)(request.shortened_by(since.elapsed()));
         }
-    }
-
-    fn stage(&self) -> MutexGuard<'_, Stage> {
-        self.stage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,33 +1,23 @@
-//! A listener whose connections come from a queue that another thread fills.
+//! The queue by which one listener's connections reach one worker of a group.
 //!
 //! Its descriptor is a socket that is readable while the queue is not empty. So the selector, and
 //! with it pausing, limits and callbacks, treat it as any other listener.
 
-use super::Os;
 use super::kind::Kind;
-use ioratio_core::port::{self, Key};
-use ioratio_core::{Error, Id};
+use crate::inbox::lock;
 use socket2::Socket;
-use std::any::Any;
+use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
-/// The receiving end of such a queue.
-pub(crate) trait AcceptQueue: Send + Sync {
-    /// The address of the real listener.
-    fn address(&self) -> Option<SocketAddr>;
-    /// A socket that is readable while a connection waits.
-    fn descriptor(&self) -> io::Result<Socket>;
-    /// The next connection. The caller takes it off the [`Load`].
-    fn pop(&self) -> Option<Arrival>;
-    /// Says whether the loop is watching the descriptor.
-    fn set_accepting(&self, accepting: bool);
-    /// The loop has closed its listener, or died.
-    fn close(&self);
-}
+/// How many connections can wait in one queue. The acceptor passes over a worker that is so far behind.
+const DEPTH: usize = 64;
+
+/// Has the acceptor look at its queues again.
+pub(crate) type WakeAcceptor = Arc<dyn Fn() + Send + Sync>;
 
 /// An accepted connection on its way to a worker.
 pub(crate) struct Arrival {
@@ -54,107 +44,117 @@ impl Load {
     }
 }
 
-/// What a worker adopts as its listener: a real one, or a queue.
-pub(crate) struct GroupListener {
-    socket: Socket,
-    kind: Kind,
-    queue: Option<Arc<dyn AcceptQueue>>,
-}
-
-impl port::Source for GroupListener {}
-
-impl GroupListener {
-    pub fn listener((socket, kind): (Socket, Kind)) -> Self {
-        Self { socket, kind, queue: None }
-    }
-
-    pub fn queue(queue: Arc<dyn AcceptQueue>) -> io::Result<Self> {
-        Ok(Self { socket: queue.descriptor()?, kind: Kind::Raw, queue: Some(queue) })
-    }
-}
-
-/// What a worker's platform keeps for its group.
-#[derive(Default)]
-pub(super) struct Membership {
+pub(crate) struct AcceptQueue {
+    /// The real listener's.
+    pub address: Option<SocketAddr>,
     pub load: Load,
-    queues: Vec<(Key, Arc<dyn AcceptQueue>)>,
+    /// This socket pair holds one byte while the queue is not empty; both change under the lock.
+    ready_writer: Socket,
+    ready_reader: Socket,
+    wake_acceptor: WakeAcceptor,
+    state: Mutex<State>,
 }
 
-impl Membership {
-    pub fn forget(&mut self, key: Key) {
-        self.load.remove();
-        self.queues.extract_if(.., |(held, _)| *held == key).for_each(|(_, queue)| queue.close());
-    }
+struct State {
+    queue: VecDeque<Arrival>,
+    /// The worker watches its listener: it is not full, paused or gone.
+    accepting: bool,
+    closed: bool,
 }
 
-impl Drop for Membership {
-    /// A worker that dies never gets to close its listeners.
-    fn drop(&mut self) {
-        self.queues.iter().for_each(|(_, queue)| queue.close());
-    }
-}
-
-impl Os {
-    /// Makes this a worker's platform, before anything is opened on it.
-    pub fn join_group(&mut self) -> Load {
-        self.membership.insert(Membership::default()).load.clone()
-    }
-
-    /// Takes out a descriptor that is not being watched yet. The caller closes its id.
-    pub fn give_up(&mut self, id: Id) -> Result<(Socket, Kind), Error> {
-        let index = Key::of(id).index();
-        let socket = self.sockets.get_mut(index).and_then(Option::take);
-        Ok((socket.ok_or(Error::UnknownId)?, self.kinds[index]))
+impl AcceptQueue {
+    pub fn new(
+        address: Option<SocketAddr>,
+        load: Load,
+        wake_acceptor: WakeAcceptor,
+    ) -> io::Result<Self> {
+        let (ready_writer, ready_reader) = socket_pair()?;
+        ready_writer.set_nonblocking(true)?;
+        ready_reader.set_nonblocking(true)?;
+        let state = Mutex::new(State {
+            queue: VecDeque::with_capacity(DEPTH),
+            accepting: false,
+            closed: false,
+        });
+        Ok(Self { address, load, ready_writer, ready_reader, wake_acceptor, state })
     }
 
-    #[inline]
-    pub(super) fn accept_queue(&self, key: Key) -> Option<&Arc<dyn AcceptQueue>> {
-        self.membership
-            .as_ref()?
-            .queues
-            .iter()
-            .find(|(held, _)| *held == key)
-            .map(|(_, queue)| queue)
+    pub fn has_room(&self) -> bool {
+        let state = lock(&self.state);
+        state.accepting && state.queue.len() < DEPTH
     }
 
-    pub(super) fn adopt_group_listener(
-        &mut self,
-        key: Key,
-        offered: &mut dyn Any,
-    ) -> Result<(), Error> {
-        let listener = offered.downcast_mut::<Option<GroupListener>>().and_then(Option::take);
-        let GroupListener { socket, kind, queue } = listener.ok_or(Error::Unsupported)?;
-        self.put(key, socket, kind)?;
-        if let (Some(membership), Some(queue)) = (&mut self.membership, queue) {
-            membership.queues.push((key, queue));
+    /// For the acceptor alone, after it has seen room: nobody else makes the queue longer.
+    pub fn push(&self, arrival: Arrival) {
+        self.load.add();
+        let mut state = lock(&self.state);
+        state.queue.push_back(arrival);
+        if state.queue.len() == 1 {
+            // One byte fits an empty socket.
+            let _ = self.ready_writer.send(&[0]);
         }
-        Ok(())
+        if !state.accepting {
+            (self.wake_acceptor)();
+        }
     }
 
-    pub(super) fn accept_from_queue(
-        &mut self,
-        listener: Key,
-        key: Key,
-    ) -> Result<Option<SocketAddr>, Error> {
-        let queue = self.accept_queue(listener).ok_or(Error::UnknownId)?.clone();
-        let Arrival { socket, kind, peer } = queue.pop().ok_or(Error::WouldBlock)?;
-        let result = self.put(key, socket, kind);
-        // Only now that the table counts it, so that the worker never looks lighter than it is.
-        if let Some(membership) = &self.membership {
-            membership.load.remove();
+    /// Whether connections wait for a worker that has stopped accepting since they were pushed.
+    pub fn has_stranded(&self) -> bool {
+        let state = lock(&self.state);
+        !state.accepting && !state.queue.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.state).queue.is_empty()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.state).closed
+    }
+
+    /// The queue keeps its own copy, so writing the byte cannot fail for a worker that is gone.
+    pub fn descriptor(&self) -> io::Result<Socket> {
+        self.ready_reader.try_clone()
+    }
+
+    /// The next connection. The caller takes it off the [`Load`].
+    pub fn pop(&self) -> Option<Arrival> {
+        let mut state = lock(&self.state);
+        if state.queue.len() == DEPTH {
+            (self.wake_acceptor)();
         }
-        result.map(|()| peer)
+        let arrival = state.queue.pop_front();
+        if state.queue.is_empty() {
+            let _ = io::Read::read(&mut &self.ready_reader, &mut [0; 8]);
+        }
+        arrival
+    }
+
+    /// Says whether the worker is watching the descriptor.
+    pub fn set_accepting(&self, accepting: bool) {
+        let mut state = lock(&self.state);
+        state.accepting = accepting;
+        if accepting || !state.queue.is_empty() {
+            (self.wake_acceptor)();
+        }
+    }
+
+    /// The worker has closed its listener, or died.
+    pub fn close(&self) {
+        let mut state = lock(&self.state);
+        (state.accepting, state.closed) = (false, true);
+        (self.wake_acceptor)();
     }
 }
 
 #[cfg(posix)]
-pub(crate) fn socket_pair() -> io::Result<(Socket, Socket)> {
+pub(super) fn socket_pair() -> io::Result<(Socket, Socket)> {
     Socket::pair(socket2::Domain::UNIX, socket2::Type::STREAM, None)
 }
 
 /// Connected to each other, the two take nobody else's datagrams.
 #[cfg(not(posix))]
-pub(crate) fn socket_pair() -> io::Result<(Socket, Socket)> {
+pub(super) fn socket_pair() -> io::Result<(Socket, Socket)> {
     let bind = || std::net::UdpSocket::bind((std::net::Ipv4Addr::LOCALHOST, 0));
     let (writer, reader) = (bind()?, bind()?);
     writer.connect(reader.local_addr()?)?;

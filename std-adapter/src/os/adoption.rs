@@ -1,15 +1,33 @@
 //! Taking in a descriptor that was opened elsewhere, and that others may still be using.
 
 use super::Os;
+use super::accept_queue::AcceptQueue;
 use super::kind::Kind;
 use super::sockets;
-use super::source::Source;
+use super::source::{Source, take};
 use crate::error::os_error;
 use ioratio_core::Error;
-use ioratio_core::port::{Key, Medium, SocketOptions};
+use ioratio_core::port::{self, Key, Medium, SocketOptions};
 use socket2::Socket;
 use std::any::Any;
 use std::io;
+use std::sync::Arc;
+
+/// What this crate has opened itself, and which needs no preparing.
+pub(crate) enum Own {
+    /// One of a group's listeners on a shared port.
+    Listener(Socket, Kind),
+    /// A worker's listener, behind the queue's descriptor.
+    Queue(Socket, Arc<AcceptQueue>),
+    /// With the descriptor that turns readable when it exits.
+    #[cfg(posix)]
+    Process(super::process::Process, std::os::fd::OwnedFd),
+    /// A child's, and the process whose output it is.
+    #[cfg(posix)]
+    Pipe(std::os::fd::OwnedFd, Option<ioratio_core::Id>),
+}
+
+impl port::Source for Own {}
 
 impl Os {
     pub(super) fn adopt(
@@ -18,9 +36,21 @@ impl Os {
         offered: &mut dyn Any,
         options: &SocketOptions,
     ) -> Result<Medium, Error> {
-        #[cfg(posix)]
-        if let Some(adopted) = self.adopt_of_child(key, offered) {
-            return adopted;
+        if let Some(own) = take(offered) {
+            return match own {
+                Own::Listener(socket, kind) => {
+                    self.put(key, socket, kind).and(Ok(Medium::Listener))
+                }
+                Own::Queue(ready, queue) => {
+                    self.adopt_queue(key, ready, queue).and(Ok(Medium::Listener))
+                }
+                #[cfg(posix)]
+                Own::Process(child, exit) => {
+                    self.adopt_process(key, child, exit).and(Ok(Medium::Socket))
+                }
+                #[cfg(posix)]
+                Own::Pipe(pipe, output_of) => self.adopt_pipe(key, pipe, output_of),
+            };
         }
         #[cfg(posix)]
         if offered.is::<Option<io::Stdin>>() {

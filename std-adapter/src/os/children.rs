@@ -6,29 +6,13 @@
 use super::kind::Kind;
 use super::process::Process;
 use super::{Os, raw};
-use ioratio_core::port::{Key, Medium, Source};
+use ioratio_core::port::{Key, Medium};
 use ioratio_core::{Error, Id, Interest};
 use rustix::process::Signal;
 use socket2::Socket;
-use std::any::Any;
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::process::ExitStatus;
-
-/// A process on its way into the table.
-pub(crate) struct Watched {
-    pub child: Process,
-    pub exit: OwnedFd,
-}
-
-/// One of its pipes, on the same way.
-pub(crate) struct Pipe {
-    pub descriptor: OwnedFd,
-    pub output_of: Option<Id>,
-}
-
-impl Source for Watched {}
-impl Source for Pipe {}
 
 #[derive(Default)]
 pub(super) struct Children {
@@ -47,31 +31,31 @@ struct Entry {
 }
 
 impl Os {
-    /// Returns `None` if `offered` is something else.
-    pub(super) fn adopt_of_child(
+    pub(super) fn adopt_process(
         &mut self,
         key: Key,
-        offered: &mut dyn Any,
-    ) -> Option<Result<Medium, Error>> {
-        if let Some(process) = offered.downcast_mut::<Option<Watched>>() {
-            let Watched { child, exit } = process.take()?;
-            let entry =
-                Entry { child, outputs: Vec::new(), interest: Interest::NONE, is_held_back: false };
-            self.children.processes.insert(key.index(), entry);
-            return Some(self.put(key, exit.into(), Kind::Process).map(|()| Medium::Socket));
-        }
-        let pipe = offered.downcast_mut::<Option<Pipe>>()?.take()?;
-        Some(self.adopt_pipe(key, pipe))
+        child: Process,
+        exit: OwnedFd,
+    ) -> Result<(), Error> {
+        let entry =
+            Entry { child, outputs: Vec::new(), interest: Interest::NONE, is_held_back: false };
+        self.children.processes.insert(key.index(), entry);
+        self.put(key, exit.into(), Kind::Process)
     }
 
-    fn adopt_pipe(&mut self, key: Key, pipe: Pipe) -> Result<Medium, Error> {
+    pub(super) fn adopt_pipe(
+        &mut self,
+        key: Key,
+        pipe: OwnedFd,
+        output_of: Option<Id>,
+    ) -> Result<Medium, Error> {
         // Nobody else has this end.
-        let descriptor = Socket::from(pipe.descriptor);
+        let descriptor = Socket::from(pipe);
         descriptor.set_nonblocking(true)?;
         #[cfg(target_vendor = "apple")]
         raw::forbid_sigpipe(&descriptor)?;
         self.put(key, descriptor, Kind::Pipe)?;
-        let Some(process) = pipe.output_of.map(Key::of) else { return Ok(Medium::Writer) };
+        let Some(process) = output_of.map(Key::of) else { return Ok(Medium::Writer) };
         self.process(process)?.outputs.push(key);
         self.children.outputs.insert(key.index(), process);
         Ok(Medium::Reader)

@@ -1,13 +1,13 @@
 //! The operating system as a platform: a table of descriptors, watched through `polling`.
 
 pub(crate) mod accept_queue;
-mod adoption;
+pub(crate) mod adoption;
 #[cfg(posix)]
 mod blocking_mode;
 #[cfg_attr(not(target_os = "linux"), path = "opaque_buffers.rs")]
 mod buffers;
 #[cfg(posix)]
-pub(crate) mod children;
+mod children;
 mod clock;
 mod datagrams;
 #[cfg(poller_descriptor)]
@@ -20,6 +20,7 @@ mod linux;
 mod lookups;
 #[cfg(posix)]
 mod marked_input;
+mod membership;
 #[cfg(target_os = "linux")]
 mod mirror;
 mod notifier;
@@ -40,11 +41,10 @@ mod stdin;
 mod terminal;
 mod transport;
 
-pub(crate) use self::accept_queue::GroupListener;
-use self::accept_queue::Membership;
 use self::clock::Monotonic;
 use self::kind::Kind;
 use self::lookups::Lookups;
+use self::membership::Membership;
 use self::portable::PortableWait;
 use self::source::Source;
 use crate::error::{BuildError, os_error, too_much_memory};

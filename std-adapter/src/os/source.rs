@@ -57,52 +57,54 @@ impl Source {
         Ok(Self { socket: socket.as_socket().try_clone_to_owned()?.into(), role: None })
     }
 
+    /// The core knows no operating system, so it cannot convert the standard library's types. It
+    /// offers a source as it was given, and each type that it may be is tried.
     pub(super) fn take(offered: &mut dyn Any) -> Result<Self, Error> {
-        let source = take_as::<Self>(offered).or_else(|| take_socket(offered));
+        let source = take(offered).or_else(|| take_known(offered));
         #[cfg(posix)]
         let source = source
-            .or_else(|| take_unix(offered))
-            .or_else(|| take_as::<std::fs::File>(offered))
-            .or_else(|| take_as::<Owned>(offered));
+            .or_else(|| take::<std::fs::File>(offered).map(Self::from))
+            .or_else(|| take::<Owned>(offered).map(Self::from));
         source.ok_or(Error::Unsupported)
     }
 }
 
-fn take_as<T: Into<Source> + 'static>(offered: &mut dyn Any) -> Option<Source> {
-    offered.downcast_mut::<Option<T>>()?.take().map(T::into)
+/// What is offered, if it is a `T`.
+pub(super) fn take<T: 'static>(offered: &mut dyn Any) -> Option<T> {
+    offered.downcast_mut::<Option<T>>()?.take()
 }
 
-macro_rules! sources {
-    ($take:ident: $($type:ty => $kind:ident, $medium:ident;)*) => {
-        fn $take(offered: &mut dyn Any) -> Option<Source> {
-            None$(.or_else(|| take_as::<$type>(offered)))*
+/// Lists the types that tell what they are, with no system call.
+macro_rules! known {
+    ($($(#[$only:meta])? $type:ty => $kind:ident, $medium:ident;)*) => {
+        fn take_known(offered: &mut dyn Any) -> Option<Source> {
+            $($(#[$only])?
+            if let Some(open) = take::<$type>(offered) {
+                return Some(open.into());
+            })*
+            None
         }
-    $(
+
+        $($(#[$only])?
         impl From<$type> for Source {
             fn from(open: $type) -> Self {
                 Self { socket: Owned::from(open).into(), role: Some((Kind::$kind, Medium::$medium)) }
             }
-        }
-    )*};
+        })*
+    };
 }
 
-sources! {
-    take_socket:
+known! {
     TcpStream => Tcp, Socket;
     TcpListener => Tcp, Listener;
     UdpSocket => Udp, Datagrams;
-}
-
-#[cfg(posix)]
-sources! {
-    take_unix:
-    std::os::unix::net::UnixStream => Unix, Socket;
-    std::os::unix::net::UnixListener => Unix, Listener;
-    io::PipeReader => Pipe, Reader;
-    io::PipeWriter => Pipe, Writer;
-    std::process::ChildStdin => Pipe, Writer;
-    std::process::ChildStdout => Pipe, Reader;
-    std::process::ChildStderr => Pipe, Reader;
+    #[cfg(posix)] std::os::unix::net::UnixStream => Unix, Socket;
+    #[cfg(posix)] std::os::unix::net::UnixListener => Unix, Listener;
+    #[cfg(posix)] io::PipeReader => Pipe, Reader;
+    #[cfg(posix)] io::PipeWriter => Pipe, Writer;
+    #[cfg(posix)] std::process::ChildStdin => Pipe, Writer;
+    #[cfg(posix)] std::process::ChildStdout => Pipe, Reader;
+    #[cfg(posix)] std::process::ChildStderr => Pipe, Reader;
 }
 
 #[cfg(posix)]

@@ -4,7 +4,7 @@ use super::buffers;
 use super::kind::{Kind, RECEIVE};
 #[cfg(all(posix, feature = "serial"))]
 use super::marked_input::Marked;
-use super::{GroupListener, Os, raw, sockets};
+use super::{Os, raw, sockets};
 #[cfg(posix)]
 use super::{blocking_mode::without_blocking, terminal};
 use crate::error::os_error;
@@ -49,9 +49,6 @@ impl Sockets for Os {
                 Medium::Device,
             ),
             Open::Resolve(name) => (Ok(self.begin_lookup(key, name)?), Kind::Raw, Medium::Socket),
-            Open::Adopt(offered) if offered.is::<Option<GroupListener>>() => {
-                return self.adopt_group_listener(key, offered).map(|()| Medium::Listener);
-            }
             Open::Adopt(offered) => return self.adopt(key, offered, options),
             _ => return Err(Error::Unsupported),
         };
@@ -233,7 +230,7 @@ impl Sockets for Os {
 
     fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
         match (side, self.accept_queue(key)) {
-            (Side::Local, Some(queue)) => queue.address().ok_or(Error::Unsupported),
+            (Side::Local, Some(queue)) => queue.address.ok_or(Error::Unsupported),
             (Side::Local, None) => ip_address(self.ip_socket(key)?.local_addr()),
             (Side::Peer, _) => ip_address(self.ip_socket(key)?.peer_addr()),
             (Side::Toward(peer), _) => {
