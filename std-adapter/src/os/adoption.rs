@@ -3,7 +3,7 @@
 use super::Os;
 use super::accept_queue::AcceptQueue;
 use super::kind::Kind;
-use super::sockets;
+use super::options::{configure, keep_urgent_bytes_in_line};
 use super::source::{Source, take};
 use crate::error::os_error;
 use ioratio_core::Error;
@@ -101,7 +101,7 @@ fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Resu
     #[cfg(target_vendor = "apple")]
     socket.set_nosigpipe(true)?;
     if !options.keeps_own_options {
-        sockets::configure(socket, kind, options)?;
+        configure(socket, kind, options)?;
         if kind == Kind::Tcp && options.keep_alive.is_none() {
             socket.set_keepalive(false)?;
         }
@@ -110,7 +110,7 @@ fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Resu
         super::raw::ask_for_local_addresses(socket, socket.local_addr()?.is_ipv6())?;
         return super::datagrams::configure(socket, options);
     }
-    sockets::keep_urgent_bytes_in_line(socket);
+    keep_urgent_bytes_in_line(socket);
     // With a linger, closing waits for the peer. One of zero waits for nothing.
     if socket.linger().is_ok_and(|linger| linger.is_some_and(|time| !time.is_zero())) {
         socket.set_linger(None)?;
@@ -119,7 +119,7 @@ fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Resu
     if kind == Kind::Tcp {
         super::buffers::set_low_water(socket, kind, 1);
         if socket.tcp_notsent_lowat().is_ok_and(|mark| mark == 0) {
-            sockets::limit_unsent_bytes(socket, options);
+            super::options::limit_unsent_bytes(socket, options);
         }
     }
     Ok(())

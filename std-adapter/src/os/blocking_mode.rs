@@ -5,10 +5,18 @@
 //! non-blocking would make printing fail.
 
 use super::kind::Kind;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl};
-use rustix::io::{Result, ioctl_fionbio};
+use rustix::io::{Result, ioctl_fionbio, retry_on_intr};
 use socket2::Socket;
 use std::os::fd::AsFd;
+
+/// Which of the `wanted` events a descriptor has, without waiting. A hang-up and an error always count.
+pub(super) fn events_now(descriptor: impl AsFd, wanted: PollFlags) -> Result<PollFlags> {
+    let mut polled = [PollFd::new(&descriptor, wanted)];
+    retry_on_intr(|| poll(&mut polled, Some(&Timespec::default())))?;
+    Ok(polled[0].revents())
+}
 
 /// Makes one call in non-blocking mode. A descriptor that is blocking is so again afterwards.
 pub(super) fn without_blocking<R>(
@@ -29,7 +37,6 @@ pub(super) fn without_blocking<R>(
 /// shows to others.
 #[cfg(target_os = "linux")]
 pub(super) fn reopen(shared: &Socket, kind: Kind) -> Option<Socket> {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use std::io::Write;
     use std::os::fd::AsRawFd;
 
@@ -43,8 +50,7 @@ pub(super) fn reopen(shared: &Socket, kind: Kind) -> Option<Socket> {
     let own = rustix::fs::open(path, flags, rustix::fs::Mode::empty()).ok()?;
     // A named pipe tells no newcomer that its last writer has left, and a terminal that has hung
     // up would be a new one.
-    let mut polled = [PollFd::new(shared, PollFlags::empty())];
-    (poll(&mut polled, Some(&Timespec::default())) == Ok(0)).then(|| own.into())
+    events_now(shared, PollFlags::empty()).ok()?.is_empty().then(|| own.into())
 }
 
 /// Elsewhere `/dev/fd` only duplicates a descriptor.

@@ -1,11 +1,12 @@
 //! What Linux tells about a stream's own buffers.
 
+use super::blocking_mode::events_now;
 use super::kind::Kind;
 use super::raw;
 use crate::error::os_error;
 use ioratio_core::Error;
 use ioratio_core::port::WriteRoom;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use socket2::Socket;
 use std::io;
 use std::time::Duration;
@@ -19,7 +20,7 @@ pub(super) fn set_low_water(stream: &Socket, kind: Kind, bytes: usize) {
 }
 
 pub(super) fn has_peer_ended(stream: &Socket, kind: Kind) -> Result<bool, Error> {
-    let events = pending_events(stream).map_err(os_error)?;
+    let events = events_now(stream, PollFlags::RDHUP).map_err(os_error)?;
     // Asking which error it is would clear it, and the read that follows would see a plain end.
     // A terminal that has hung up reports an error too, but that is its end of input.
     if events.contains(PollFlags::ERR) && !matches!(kind, Kind::Terminal(_) | Kind::TerminalInput) {
@@ -77,7 +78,8 @@ fn unix_room(socket: &Socket) -> io::Result<WriteRoom> {
 /// bookkeeping, which is taken to be as much again.
 fn send_memory(socket: &Socket) -> io::Result<raw::SendMemory> {
     raw::send_memory(socket).or_else(|_| {
-        let has_failed = pending_events(socket)?.intersects(PollFlags::ERR | PollFlags::HUP);
+        let has_failed =
+            events_now(socket, PollFlags::empty())?.intersects(PollFlags::ERR | PollFlags::HUP);
         let len = if has_failed { 0 } else { raw::output_queue_len(socket)? };
         Ok(raw::SendMemory { limit: socket.send_buffer_size()?, queued: 2 * len, allocated: len })
     })
@@ -88,21 +90,15 @@ fn send_memory(socket: &Socket) -> io::Result<raw::SendMemory> {
 fn pipe_room(pipe: &Socket) -> io::Result<WriteRoom> {
     let capacity = rustix::pipe::fcntl_getpipe_size(pipe)?;
     let held = rustix::io::ioctl_fionread(pipe)? as usize;
-    let is_unused = held == 0 || pending_events(pipe)?.contains(PollFlags::ERR);
+    let is_unused = held == 0 || events_now(pipe, PollFlags::empty())?.contains(PollFlags::ERR);
     let used = if is_unused { 0 } else { 2 * (held + rustix::param::page_size()) };
     Ok(WriteRoom::new(capacity.saturating_sub(used) / 2, capacity / 2))
-}
-
-/// The end of the peer's output, a hang-up or an error, without waiting.
-fn pending_events(stream: &Socket) -> io::Result<PollFlags> {
-    let mut polled = [PollFd::new(stream, PollFlags::RDHUP)];
-    rustix::io::retry_on_intr(|| poll(&mut polled, Some(&Timespec::default())))?;
-    Ok(polled[0].revents())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use rustix::event::{PollFd, Timespec, poll};
     use socket2::Type;
     use std::io::Read;
     use std::net::{Shutdown, TcpListener, TcpStream};

@@ -24,6 +24,7 @@ mod membership;
 #[cfg(target_os = "linux")]
 mod mirror;
 mod notifier;
+mod options;
 mod portable;
 #[cfg(posix)]
 pub(crate) mod process;

@@ -143,7 +143,8 @@ pub(super) fn role(descriptor: &Socket) -> Option<(Kind, Medium)> {
 
 #[cfg(posix)]
 fn socket_role(socket: &Socket) -> Option<(Kind, Medium)> {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use super::blocking_mode::events_now;
+    use rustix::event::PollFlags;
     use socket2::Type;
 
     let local = socket.local_addr().ok()?;
@@ -163,9 +164,7 @@ fn socket_role(socket: &Socket) -> Option<(Kind, Medium)> {
         return Some((kind, Medium::Listener));
     }
     // One that has lost its peer still has its input or its error to read.
-    let mut polled = [PollFd::new(socket, PollFlags::IN)];
     let was_connected = peer.is_ok()
-        || (poll(&mut polled, Some(&Timespec::default())).is_ok()
-            && polled[0].revents().contains(PollFlags::IN));
+        || events_now(socket, PollFlags::IN).is_ok_and(|it| it.contains(PollFlags::IN));
     was_connected.then_some((kind, Medium::Socket))
 }

@@ -23,10 +23,8 @@ pub(super) fn write_line(line: fmt::Arguments<'_>) {
 
 #[cfg(posix)]
 fn has_room() -> bool {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
-    let mut polled = [PollFd::from_borrowed_fd(rustix::stdio::stderr(), PollFlags::OUT)];
-    poll(&mut polled, Some(&Timespec::default())) != Ok(0)
+    let events = super::blocking_mode::events_now(std::io::stderr(), rustix::event::PollFlags::OUT);
+    !events.is_ok_and(|events| events.is_empty())
 }
 
 #[cfg(not(posix))]

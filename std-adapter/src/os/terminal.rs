@@ -1,10 +1,10 @@
 //! Reading and writing serial ports and pseudo-terminals.
 
-use super::blocking_mode::without_blocking;
+use super::blocking_mode::{events_now, without_blocking};
 use super::raw;
 use crate::error::os_error;
 use ioratio_core::Error;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use rustix::io::Errno;
 use rustix::termios::{LocalModes, QueueSelector, tcflush, tcgetattr};
 use socket2::Socket;
@@ -69,9 +69,8 @@ fn is_in_line_mode(terminal: &Socket) -> bool {
 }
 
 fn has_hung_up(terminal: &Socket) -> bool {
-    let mut polled = [PollFd::new(terminal, PollFlags::IN)];
     let gone = PollFlags::HUP | PollFlags::ERR | PollFlags::NVAL;
-    poll(&mut polled, Some(&Timespec::default())).is_ok() && polled[0].revents().intersects(gone)
+    events_now(terminal, PollFlags::IN).is_ok_and(|events| events.intersects(gone))
 }
 
 #[cfg(test)]

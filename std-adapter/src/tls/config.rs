@@ -1,9 +1,8 @@
-//! A TLS configuration, and how a loop comes to have it.
+//! A TLS configuration.
 
 use super::connection::note_server_names;
 use super::layer::Sessions;
 use super::pem::{PemError, load_authorities, load_identity};
-use crate::builder::Builder;
 use crate::inbox::lock;
 use ioratio_core::{Context, Error, Handler, TlsProfile};
 use rustls::crypto::CryptoProvider;
@@ -120,7 +119,8 @@ impl Tls {
     }
 
     /// Gives it to a loop that is already built, or to a simulation. Unlike with
-    /// [`Builder::tls`], [`Builder::memory_bytes`] knows nothing of that.
+    /// [`Builder::tls`](crate::Builder::tls), [`memory_bytes`](crate::Builder::memory_bytes) knows
+    /// nothing of that.
     pub fn add_to<H: Handler>(&self, cx: &mut Context<H>) -> Result<(), Error> {
         Sessions::of_or_new(cx, usize::MAX).map(|sessions| sessions.add(self))
     }
@@ -153,55 +153,5 @@ impl From<&Tls> for TlsProfile {
 impl fmt::Debug for Tls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tls").field(&TlsProfile::from(self)).finish()
-    }
-}
-
-/// What a [`Builder`] has been told about TLS.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct TlsSettings {
-    configurations: Vec<Tls>,
-    most_sessions: Option<usize>,
-}
-
-impl TlsSettings {
-    pub fn add_to<H: Handler>(&self, cx: &mut Context<H>) -> Result<(), Error> {
-        self.configurations.iter().try_for_each(|tls| {
-            Sessions::of_or_new(cx, self.most_sessions.unwrap_or(usize::MAX)).map(|it| it.add(tls))
-        })
-    }
-
-    /// The most that TLS can take in a loop of this size.
-    pub fn memory_bytes(&self, footprint: &ioratio_core::port::Footprint) -> usize {
-        let sessions = self.most_sessions.unwrap_or(usize::MAX).min(footprint.connections);
-        match self.configurations.len() {
-            0 => 0,
-            _ => Sessions::most_bytes(footprint, sessions),
-        }
-    }
-}
-
-/// # TLS
-impl Builder {
-    /// Lets the loop, or each worker of a group, speak TLS with this configuration, wherever
-    /// [`Options::tls`](crate::Options::tls) names it. Call it once for each configuration.
-    pub fn tls(mut self, tls: &Tls) -> Self {
-        self.tls.configurations.push(tls.clone());
-        self
-    }
-
-    /// How many connections can have TLS at once. By default all can. One more closes with
-    /// [`Error::Exhausted`]; to have clients wait instead, also set the listener's
-    /// [`max_connections`](crate::Options::max_connections).
-    ///
-    /// Sessions are allocated as they come, and [`memory_bytes`](Self::memory_bytes) counts the
-    /// most that each can take: 241 KiB, and the larger of the input limit and the output limit.
-    pub fn tls_sessions(mut self, count: usize) -> Self {
-        self.tls.most_sessions = Some(count);
-        self
-    }
-
-    pub(crate) fn without_tls(mut self) -> Self {
-        self.tls = TlsSettings::default();
-        self
     }
 }

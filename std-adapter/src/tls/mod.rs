@@ -25,11 +25,12 @@ mod info;
 mod layer;
 mod pem;
 mod session;
+mod settings;
 mod turns;
 
 pub use self::config::Tls;
-pub(crate) use self::config::TlsSettings;
 pub use self::info::TlsInfo;
 pub use self::pem::{PemError, load_authorities, load_identity};
+pub(crate) use self::settings::TlsSettings;
 pub use ioratio_core::TlsProfile;
 pub use rustls;

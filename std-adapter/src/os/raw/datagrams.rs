@@ -28,7 +28,7 @@ pub(in crate::os) use others::*;
 mod linux {
     use super::*;
     use crate::os::kind::SEND;
-    use crate::os::raw::set_option;
+    use crate::os::raw::socket_options::set_option;
     use libc::{IP_PKTINFO, IPPROTO_IP, IPPROTO_IPV6, IPV6_PKTINFO, c_int};
     use socket2::{MsgHdr, MsgHdrMut};
     use std::net::{Ipv4Addr, Ipv6Addr};

@@ -1,22 +1,23 @@
-//! The calls on descriptors that have no safe form. All of the crate's `unsafe` is in this folder.
+//! The calls on descriptors that have no safe form. The crate's `unsafe` is in this folder, but
+//! for one borrow of tokio's descriptor.
 
 #![allow(unsafe_code)]
 
 mod datagrams;
 #[cfg(all(posix, feature = "serial"))]
 mod serial;
+#[cfg(target_os = "linux")]
+mod socket_options;
 #[cfg(posix)]
 mod writes;
 
 pub(super) use self::datagrams::{ask_for_local_addresses, receive_from, send_from};
 #[cfg(all(posix, feature = "serial"))]
 pub(super) use self::serial::*;
-#[cfg(target_vendor = "apple")]
-pub(super) use self::writes::forbid_sigpipe;
 #[cfg(target_os = "linux")]
-pub(super) use self::writes::splice_to;
+pub(super) use self::socket_options::*;
 #[cfg(posix)]
-pub(super) use self::writes::{send_file, write_pipe};
+pub(super) use self::writes::*;
 use polling::{Event, PollMode, Poller};
 use socket2::Socket;
 use std::io;
@@ -103,106 +104,6 @@ pub(super) fn output_queue_len(socket: &Socket) -> io::Result<usize> {
 #[cfg(not(posix))]
 pub(super) fn output_queue_len(_: &Socket) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
-}
-
-/// Bytes that a TCP socket has not sent yet.
-#[cfg(target_os = "linux")]
-pub(super) fn unsent_len(socket: &Socket) -> io::Result<usize> {
-    use rustix::ioctl::{Getter, Opcode, ioctl};
-    use std::ffi::c_int;
-
-    // SAFETY: SIOCOUTQNSD stores one `int` and does nothing else.
-    let len = unsafe { ioctl(socket, Getter::<{ libc::SIOCOUTQNSD as Opcode }, c_int>::new()) }?;
-    Ok(usize::try_from(len).unwrap_or(0))
-}
-
-/// A socket's send buffer, in bytes that include the kernel's bookkeeping.
-#[cfg(target_os = "linux")]
-pub(super) struct SendMemory {
-    pub limit: usize,
-    /// What TCP counts against the limit.
-    pub queued: usize,
-    /// What a Unix socket counts against the limit.
-    pub allocated: usize,
-}
-
-#[cfg(target_os = "linux")]
-pub(super) fn send_memory(socket: &Socket) -> io::Result<SendMemory> {
-    const WORDS: usize = libc::SK_MEMINFO_WMEM_QUEUED as usize + 1;
-    let words = option_words::<WORDS>(socket, libc::SOL_SOCKET, libc::SO_MEMINFO)?;
-    let word = |place: std::ffi::c_int| words[place as usize] as usize;
-    Ok(SendMemory {
-        limit: word(libc::SK_MEMINFO_SNDBUF),
-        queued: word(libc::SK_MEMINFO_WMEM_QUEUED),
-        allocated: word(libc::SK_MEMINFO_WMEM_ALLOC),
-    })
-}
-
-/// Has a socket's send buffer hold `bytes`, unless its owner has set its size. Setting one stops the
-/// kernel's own tuning, and only from Linux 5.14 on can that be seen and undone.
-#[cfg(target_os = "linux")]
-pub(super) fn widen_send_buffer(socket: &Socket, bytes: usize) -> io::Result<()> {
-    const SEND_BUFFER_IS_LOCKED: u32 = 1;
-
-    let [locks] = option_words(socket, libc::SOL_SOCKET, libc::SO_BUF_LOCK)?;
-    if locks & SEND_BUFFER_IS_LOCKED != 0 {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
-    socket.set_send_buffer_size(bytes)?;
-    set_option(socket, libc::SOL_SOCKET, libc::SO_BUF_LOCK, locks as _)
-}
-
-/// How long ago a TCP socket last sent data, and last received an acknowledgement.
-#[cfg(target_os = "linux")]
-pub(super) fn millis_since_data_sent_and_acknowledged(socket: &Socket) -> io::Result<(u32, u32)> {
-    const SENT: usize = std::mem::offset_of!(libc::tcp_info, tcpi_last_data_sent) / 4;
-    const ACKNOWLEDGED: usize = std::mem::offset_of!(libc::tcp_info, tcpi_last_ack_recv) / 4;
-    let words = option_words::<{ ACKNOWLEDGED + 1 }>(socket, libc::IPPROTO_TCP, libc::TCP_INFO)?;
-    Ok((words[SENT], words[ACKNOWLEDGED]))
-}
-
-/// The start of a socket option that holds only numbers.
-#[cfg(target_os = "linux")]
-fn option_words<const N: usize>(
-    socket: &Socket,
-    level: std::ffi::c_int,
-    name: std::ffi::c_int,
-) -> io::Result<[u32; N]> {
-    use std::os::fd::AsRawFd;
-
-    let mut words = [0; N];
-    let mut len = size_of_val(&words) as libc::socklen_t;
-    let start = words.as_mut_ptr().cast();
-    // SAFETY: the descriptor is open, the kernel stores at most `len` bytes, and any are valid.
-    match unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, start, &mut len) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ if (len as usize) < size_of_val(&words) => Err(io::ErrorKind::Unsupported.into()),
-        _ => Ok(words),
-    }
-}
-
-/// Sets how many bytes make a socket readable. The kernel lowers it to what the socket can hold.
-#[cfg(target_os = "linux")]
-pub(super) fn set_receive_low_water(socket: &Socket, bytes: usize) -> io::Result<()> {
-    let mark = bytes.try_into().unwrap_or(std::ffi::c_int::MAX);
-    set_option(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, mark)
-}
-
-#[cfg(target_os = "linux")]
-fn set_option(
-    socket: &Socket,
-    level: std::ffi::c_int,
-    name: std::ffi::c_int,
-    value: std::ffi::c_int,
-) -> io::Result<()> {
-    use std::os::fd::AsRawFd;
-
-    let (start, len) = ((&raw const value).cast(), size_of_val(&value) as libc::socklen_t);
-    // SAFETY: the descriptor is open, and the kernel reads one `int` from a local.
-    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, start, len) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
-    }
 }
 
 /// Whether a UART still has bits in its FIFO or its shift register. Not every driver can tell.
