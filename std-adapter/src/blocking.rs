@@ -1,7 +1,6 @@
 //! Threads for work that would stall a loop.
 
-use crate::inbox::Handle;
-use crate::inbox::lock;
+use crate::inbox::{Handle, lock};
 use crate::resolver::ask_system;
 use ioratio_core::port::Sender;
 use ioratio_core::{ConfigError, Error, Id, Refused};
@@ -154,7 +153,7 @@ impl BlockingPool {
             match task {
                 // Only a loop that has ended refuses it.
                 Ok(task) => _ = permit.submit(task),
-                Err(_) => handle.any_loop().note_failed_job(handle.path()),
+                Err(_) => lock(&handle.any_loop().untyped().failed_jobs).push(handle.path()),
             }
         });
         pool.push(&mut state, Job { lane, run });

@@ -2,8 +2,7 @@
 
 use crate::error::{BuildError, too_much_memory};
 use crate::event_loop::{Core, EventLoop};
-use crate::inbox::Handle;
-use crate::inbox::SharedInbox;
+use crate::inbox::{Handle, SharedInbox};
 use crate::os::Os;
 use crate::resolver::Resolver;
 use ioratio_core::port::{Buffered, Footprint, Ring};

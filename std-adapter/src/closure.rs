@@ -1,12 +1,10 @@
 //! Closures as tasks.
 
-use crate::inbox::Handle;
-use crate::inbox::LoopThread;
+use crate::inbox::{Handle, Untyped};
 use ioratio_core::{Context, Error, Handler, Refused};
+use std::cell::Cell;
 use std::fmt;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 type Body<H> = dyn FnOnce(&mut H, &mut Context<H>) -> Result<(), Error> + Send;
@@ -75,16 +73,17 @@ impl<T> Handle<T> {
             let _ = sender.send(body(handler, cx));
             Ok(())
         })))?;
-        let thread = self.any_loop().thread().clone();
-        Ok(Receipt { result, thread, is_taken: AtomicBool::new(false) })
+        let of = Arc::downgrade(self.any_loop().untyped());
+        Ok(Receipt { result, of, is_taken: Cell::new(false) })
     }
 }
 
 /// The coming result of [`Handle::call`]. Dropping it does not cancel the closure.
+#[derive(Debug)]
 pub struct Receipt<R> {
     result: mpsc::Receiver<R>,
-    thread: Arc<LoopThread>,
-    is_taken: AtomicBool,
+    of: Weak<Untyped>,
+    is_taken: Cell<bool>,
 }
 
 impl<R> Receipt<R> {
@@ -94,23 +93,17 @@ impl<R> Receipt<R> {
     /// called again. [`Error::Panicked`] means that no result is coming, and [`Error::Closed`] that
     /// an earlier call took it.
     pub fn wait(&self, timeout: Duration) -> Result<R, Error> {
-        if self.is_taken.load(Relaxed) {
+        if self.is_taken.get() {
             return Err(Error::Closed);
         }
-        let is_on_loop = self.thread.is_current();
+        let is_on_loop = self.of.upgrade().is_some_and(|it| it.is_on_loop());
         let timeout = if is_on_loop { Duration::ZERO } else { timeout };
         let result = self.result.recv_timeout(timeout);
-        self.is_taken.store(result.is_ok(), Relaxed);
+        self.is_taken.set(result.is_ok());
         result.map_err(|error| match error {
             mpsc::RecvTimeoutError::Disconnected => Error::Panicked,
             mpsc::RecvTimeoutError::Timeout if is_on_loop => Error::WouldDeadlock,
             mpsc::RecvTimeoutError::Timeout => Error::TimedOut,
         })
-    }
-}
-
-impl<R> fmt::Debug for Receipt<R> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Receipt")
     }
 }

@@ -1,7 +1,6 @@
 //! A loop on the operating system, run in place.
 
-use crate::inbox::Handle;
-use crate::inbox::SharedInbox;
+use crate::inbox::{Handle, SharedInbox};
 use crate::os::Os;
 use ioratio_core::port::{AnyInbox, Buffered, InboxExt, Supervisor};
 use ioratio_core::{Context, Error, Handler, LoopState, Report, Shutdown, Turn};
@@ -41,9 +40,9 @@ impl<H: Handler> EventLoop<H> {
     /// Takes turns until the loop ends. The error is [`Handler::on_start`]'s. On a loop that has
     /// ended, it returns the result at once.
     pub fn run(&mut self) -> Result<Report, Error> {
-        self.handle.shared().thread.claim();
+        self.handle.shared().untyped.claim_thread();
         let outcome = self.core().run();
-        self.handle.shared().thread.clear();
+        self.handle.shared().untyped.leave_thread();
         outcome
     }
 
@@ -52,7 +51,7 @@ impl<H: Handler> EventLoop<H> {
     ///
     /// With nothing to do it sleeps for at most `longest_wait`; [`Duration::MAX`] is no limit.
     pub fn turn(&mut self, longest_wait: Duration) -> Turn {
-        self.handle.shared().thread.claim();
+        self.handle.shared().untyped.claim_thread();
         self.core().turn(longest_wait)
     }
 
@@ -146,7 +145,7 @@ impl<H: Handler> Drop for EventLoop<H> {
         } else {
             self.end();
         }
-        self.handle.shared().thread.clear();
+        self.handle.shared().untyped.leave_thread();
     }
 }
 

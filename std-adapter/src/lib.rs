@@ -82,14 +82,11 @@ pub use inbox::Handle;
 #[cfg(feature = "metrics-endpoint")]
 pub use ioratio_core::monitoring;
 pub use ioratio_core::{
-    Accepted, Activity, Capacity, Config, ConfigError, Context, Datagram, Due, Endpoint, Error,
-    Failure, Flag, FlowControl, Handler, Id, Idle, Instant, Interest, IoRatio, LoopState, Metrics,
-    Options, Parity, Prometheus, Ready, Refused, Repeat, Report, SelectStrategy, SerialPort,
-    Shutdown, StopBits, Storage, Timeouts, TimerId, TlsError, Turn, bare_metal, codec, port,
-};
-pub use ioratio_core::{Backoff, NetworkStatus};
-pub use ioratio_core::{
-    CriticalSection, HasPart, Inbox, OneOf, PartInbox, Permit, Variant, Wrapper,
+    Accepted, Activity, Backoff, Capacity, Config, ConfigError, Context, Datagram, Due, Endpoint,
+    Error, Failure, Flag, FlowControl, Handler, HasPart, Id, Idle, Inbox, Instant, Interest,
+    IoRatio, LoopState, Metrics, NetworkStatus, OneOf, Options, Parity, PartInbox, Permit,
+    Prometheus, Ready, Refused, Repeat, Report, SelectStrategy, SerialPort, Shutdown, StopBits,
+    Storage, Timeouts, TimerId, TlsError, Turn, Variant, Wrapper, bare_metal, codec, port,
 };
 #[cfg(posix)]
 pub use os::inherited::inherited_listeners;

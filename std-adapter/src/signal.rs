@@ -1,61 +1,38 @@
 //! Signals as events of a loop. The handlers reach the loop themselves, with no thread between.
 
 use crate::event_loop::EventLoop;
-use crate::inbox::Signalled;
-use crate::os::raw::{self, OnSignal};
+use crate::os::raw;
 use ioratio_core::{Flag, Handler, Shutdown};
 use signal_hook::{SigId, consts};
-use std::ffi::c_int;
 use std::io;
-use std::sync::Arc;
 
 /// A signal that a loop can be told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+#[repr(i32)]
 pub enum Signal {
     /// SIGINT, or Ctrl-C.
-    Interrupt,
+    Interrupt = consts::SIGINT,
     /// SIGTERM.
-    Terminate,
+    Terminate = consts::SIGTERM,
     /// SIGHUP.
     #[cfg(unix)]
-    Hangup,
+    Hangup = consts::SIGHUP,
     /// SIGQUIT.
     #[cfg(unix)]
-    Quit,
+    Quit = consts::SIGQUIT,
     /// SIGCHLD.
     #[cfg(unix)]
-    Child,
+    Child = consts::SIGCHLD,
     /// SIGUSR1.
     #[cfg(unix)]
-    User1,
+    User1 = consts::SIGUSR1,
     /// SIGUSR2.
     #[cfg(unix)]
-    User2,
+    User2 = consts::SIGUSR2,
     /// SIGWINCH.
     #[cfg(unix)]
-    WindowChange,
-}
-
-impl Signal {
-    fn number(self) -> c_int {
-        match self {
-            Self::Interrupt => consts::SIGINT,
-            Self::Terminate => consts::SIGTERM,
-            #[cfg(unix)]
-            Self::Hangup => consts::SIGHUP,
-            #[cfg(unix)]
-            Self::Quit => consts::SIGQUIT,
-            #[cfg(unix)]
-            Self::Child => consts::SIGCHLD,
-            #[cfg(unix)]
-            Self::User1 => consts::SIGUSR1,
-            #[cfg(unix)]
-            Self::User2 => consts::SIGUSR2,
-            #[cfg(unix)]
-            Self::WindowChange => consts::SIGWINCH,
-        }
-    }
+    WindowChange = consts::SIGWINCH,
 }
 
 struct Hook(SigId);
@@ -73,7 +50,7 @@ impl Drop for Hook {
 impl<H: Handler<Task: Send>> EventLoop<H> {
     /// Has `signal` raise `flag`, which reaches [`Handler::on_flag`].
     pub fn raise_on_signal(&mut self, signal: Signal, flag: Flag) -> io::Result<()> {
-        self.hook(signal, OnSignal::Raise(flag))
+        self.hook(signal, Some(flag))
     }
 
     /// Has SIGTERM and SIGINT begin this shutdown. A SIGINT after either ends it at once, and a
@@ -93,21 +70,15 @@ impl<H: Handler<Task: Send>> EventLoop<H> {
         self.hook_shutdown(Some(shutdown))
     }
 
-    /// For a worker of a group, which hears of the first signal from the acceptor.
-    pub(crate) fn heed_second_interrupt(&mut self) -> io::Result<()> {
-        self.hook_shutdown(None)
+    /// A worker of a group gives `None`: it hears of the first signal from the acceptor.
+    pub(crate) fn hook_shutdown(&mut self, shutdown: Option<Shutdown>) -> io::Result<()> {
+        self.handle().shared().on_signal.set(shutdown).map_err(|_| io::ErrorKind::AlreadyExists)?;
+        self.hook(Signal::Terminate, None)?;
+        self.hook(Signal::Interrupt, None)
     }
 
-    fn hook_shutdown(&mut self, shutdown: Option<Shutdown>) -> io::Result<()> {
-        let signalled = Arc::new(Signalled::default());
-        let first = self.handle().shared().on_signal.set((shutdown, signalled.clone()));
-        first.map_err(|_| io::ErrorKind::AlreadyExists)?;
-        self.hook(Signal::Terminate, OnSignal::ShutDown(signalled.clone()))?;
-        self.hook(Signal::Interrupt, OnSignal::ShutDown(signalled))
-    }
-
-    fn hook(&mut self, signal: Signal, action: OnSignal) -> io::Result<()> {
-        let id = raw::hook_signal(signal.number(), self.handle().shared().clone(), action)?;
+    fn hook(&mut self, signal: Signal, flag: Option<Flag>) -> io::Result<()> {
+        let id = raw::hook_signal(signal as i32, self.handle().shared().clone(), flag)?;
         self.hooks.push(Box::new(Hook(id)));
         Ok(())
     }

@@ -1,8 +1,7 @@
 //! A loop on a thread of its own.
 
 use crate::event_loop::EventLoop;
-use crate::inbox::Handle;
-use crate::inbox::{AnyLoop, lock};
+use crate::inbox::{AnyLoop, Handle, lock};
 use ioratio_core::port::AnyInbox;
 use ioratio_core::{Error, Handler, LoopState, Report};
 use std::sync::{Arc, Mutex};
@@ -38,9 +37,9 @@ where
         let spawned = Spawned { handle: self.take_handle(), thread: Arc::default() };
         let shared = spawned.handle.shared();
         let has_work = self.is_prepared || !self.hooks.is_empty();
-        shared.thread.clear();
+        shared.untyped.leave_thread();
         let (builder, slot) =
-            (thread::Builder::new().name(shared.name().to_owned()), spawned.thread.clone());
+            (thread::Builder::new().name(shared.untyped.name.clone()), spawned.thread.clone());
         *lock(&shared.starter) = Some(Box::new(move || {
             let body = move || self.run().map(|report| (self.into_handler(), report));
             *lock(&slot) = Some(builder.spawn(body)?);

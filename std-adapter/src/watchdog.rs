@@ -45,22 +45,22 @@ impl Watchdog {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, remedy));
         }
         let watch =
-            |handle: &Handle<T>| (Arc::downgrade(&handle.shared_loop()), Sampler::default());
+            |handle: &Handle<T>| (Arc::downgrade(handle.any_loop().untyped()), Sampler::default());
         let mut watched: Vec<_> = loops.into_iter().map(watch).collect();
         let (running, stop) = mpsc::channel();
         thread::Builder::new().name("ioratio-watchdog".to_owned()).spawn(move || {
             while stop.recv_timeout(threshold / SAMPLES) == Err(RecvTimeoutError::Timeout) {
                 for (shared, sampler) in &mut watched {
                     if let Some(shared) = shared.upgrade()
-                        && let Some((activity, id)) = sampler.sample(shared.progress())
+                        && let Some((activity, id)) = sampler.sample(&shared.progress)
                     {
                         report(Stall {
-                            name: shared.name(),
+                            name: &shared.name,
                             activity,
                             id,
                             threshold,
                             #[cfg(feature = "futures")]
-                            future: shared.progress().future_in(sampler.last),
+                            future: shared.progress.future_in(sampler.last),
                         });
                     }
                 }

@@ -53,12 +53,10 @@ pub struct Group<H: Handler> {
     loads: Vec<Load>,
     balance: Balance,
     on_death: Box<dyn Fn(usize) + Send + Sync>,
-    /// Kept from where it is known that tasks can go to other threads.
-    #[cfg(feature = "signals")]
-    heed_second_interrupt: fn(&mut EventLoop<H>) -> std::io::Result<()>,
 }
 
 /// The worker that a handler is being made for.
+#[derive(Debug)]
 pub struct Worker<'a, T: 'static> {
     index: usize,
     handles: &'a [Handle<T>],
@@ -111,16 +109,7 @@ impl Builder {
         let acceptor =
             builder.build_with(|own| Acceptor::new(GroupShutdown::new(own, &handles), own))?;
         let (balance, on_death) = (Balance::default(), Box::new(|_| {}));
-        Ok(Group {
-            acceptor,
-            workers,
-            handles,
-            loads,
-            balance,
-            on_death,
-            #[cfg(feature = "signals")]
-            heed_second_interrupt: EventLoop::heed_second_interrupt,
-        })
+        Ok(Group { acceptor, workers, handles, loads, balance, on_death })
     }
 }
 
@@ -147,28 +136,24 @@ impl<H: Handler> Group<H> {
     pub fn on_worker_death(&mut self, report: impl Fn(usize) + Send + Sync + 'static) {
         self.on_death = Box::new(report);
     }
+}
 
+/// # Signals
+#[cfg(feature = "signals")]
+impl<H: Handler<Task: Send>> Group<H> {
     /// Has SIGTERM and SIGINT shut the group down. See [`EventLoop::shut_down_on_signals`].
-    #[cfg(feature = "signals")]
-    pub fn shut_down_on_signals(
-        &mut self,
-        shutdown: ioratio_core::Shutdown,
-    ) -> std::io::Result<()> {
+    pub fn shut_down_on_signals(&mut self, shutdown: crate::Shutdown) -> std::io::Result<()> {
         self.acceptor.shut_down_on_signals(shutdown)?;
-        // The acceptor ends long before them.
-        self.workers.iter_mut().try_for_each(self.heed_second_interrupt)
+        // The acceptor ends long before them, so they heed a second Ctrl-C themselves.
+        self.workers.iter_mut().try_for_each(|worker| worker.hook_shutdown(None))
     }
 
     /// Has `signal` raise `flag` on every worker.
-    #[cfg(feature = "signals")]
     pub fn raise_on_signal(
         &mut self,
-        signal: crate::signal::Signal,
-        flag: ioratio_core::Flag,
-    ) -> std::io::Result<()>
-    where
-        H::Task: Send,
-    {
+        signal: crate::Signal,
+        flag: crate::Flag,
+    ) -> std::io::Result<()> {
         self.workers.iter_mut().try_for_each(|worker| worker.raise_on_signal(signal, flag))
     }
 }
@@ -176,11 +161,5 @@ impl<H: Handler> Group<H> {
 impl<H: Handler> fmt::Debug for Group<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Group").field(&self.handles).finish()
-    }
-}
-
-impl<T> fmt::Debug for Worker<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Worker").field(self.handle()).finish()
     }
 }

@@ -21,11 +21,9 @@ enum Target<T: 'static> {
     /// One part of a loop's handler. The sender wraps its tasks into the loop's own type.
     Part {
         sender: Box<dyn Sender<Task = T> + Send + Sync>,
-        of: Arc<SharedLoop>,
+        of: Arc<dyn AnyLoop + Send + Sync>,
     },
 }
-
-pub(crate) type SharedLoop = dyn AnyLoop + Send + Sync;
 
 impl<T> Handle<T> {
     /// Queues a task and wakes the loop. A full or closed inbox gives the task back.
@@ -70,7 +68,7 @@ impl<T> Handle<T> {
     /// the same reason it does not start a [lazy](crate::EventLoop::spawn_lazy) loop's thread.
     #[inline]
     pub fn raise(&self, flag: Flag) {
-        self.0.raise_flag(flag);
+        self.0.raise(flag);
     }
 
     /// The handle of part number `N`, when the loop's handler is a tuple. It takes that part's own
@@ -94,7 +92,11 @@ impl<T> Handle<T> {
         T: Variant<N> + Send,
     {
         let sender = Box::new(PartInbox::<_, N>::of(self.clone()));
-        Handle(Arc::new(Target::Part { sender, of: self.shared_loop() }))
+        let of = match &*self.0 {
+            Target::Loop(shared) => shared.clone(),
+            Target::Part { of, .. } => of.clone(),
+        };
+        Handle(Arc::new(Target::Part { sender, of }))
     }
 
     /// Asks the loop to shut down. It needs no room in the inbox, and asking again can only hasten
@@ -110,15 +112,13 @@ impl<T> Handle<T> {
     }
 
     /// Where the loop is in its life.
-    #[inline]
     pub fn loop_state(&self) -> LoopState {
         self.any_loop().state()
     }
 
     /// Whether the caller is on the thread that runs the loop.
-    #[inline]
     pub fn is_on_loop(&self) -> bool {
-        self.any_loop().thread().is_current()
+        self.any_loop().untyped().is_on_loop()
     }
 
     /// The loop's metrics, as of its last turn. The inbox is counted as it is now.
@@ -128,7 +128,7 @@ impl<T> Handle<T> {
 
     /// The loop's name.
     pub fn name(&self) -> &str {
-        self.any_loop().name()
+        &self.any_loop().untyped().name
     }
 
     #[cold]
@@ -164,21 +164,10 @@ impl<T> Handle<T> {
         }
     }
 
-    #[inline]
     pub(crate) fn any_loop(&self) -> &dyn AnyLoop {
         match &*self.0 {
             Target::Loop(shared) => &**shared,
             Target::Part { of, .. } => &**of,
-        }
-    }
-
-    pub(crate) fn shared_loop(&self) -> Arc<SharedLoop>
-    where
-        T: Send,
-    {
-        match &*self.0 {
-            Target::Loop(shared) => shared.clone(),
-            Target::Part { of, .. } => of.clone(),
         }
     }
 
@@ -234,9 +223,9 @@ impl<T> Sender for Handle<T> {
     }
 }
 
-impl<T> Target<T> {
+impl<T> RaisesFlags for Target<T> {
     #[inline]
-    fn raise_flag(&self, flag: Flag) {
+    fn raise(&self, flag: Flag) {
         match self {
             Self::Loop(shared) => shared.raise_flag(flag),
             Self::Part { sender, .. } => sender.raise_for(sender.path(), flag),
@@ -253,12 +242,6 @@ impl<T> Drop for Target<T> {
             let starter = shared.starter.try_lock().ok().and_then(|mut starter| starter.take());
             drop(starter);
         }
-    }
-}
-
-impl<T: Send> RaisesFlags for Target<T> {
-    fn raise(&self, flag: Flag) {
-        self.raise_flag(flag);
     }
 }
 

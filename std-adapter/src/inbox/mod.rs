@@ -5,8 +5,8 @@ pub(crate) mod progress;
 mod room;
 mod shared;
 mod supervisor;
+mod untyped;
 
 pub use self::handle::Handle;
-#[cfg(feature = "signals")]
-pub(crate) use self::shared::Signalled;
-pub(crate) use self::shared::{AnyLoop, LoopThread, SharedInbox, lock};
+pub(crate) use self::shared::{AnyLoop, SharedInbox, lock};
+pub(crate) use self::untyped::Untyped;

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, Weak};
 
 /// A handle, whatever its task type.
-pub(crate) trait RaisesFlags: Send + Sync {
+pub(crate) trait RaisesFlags {
     fn raise(&self, flag: Flag);
 }
 
 /// Weak, since two loops that wait for each other must still be freed.
-pub(crate) type Watcher = (Weak<dyn RaisesFlags>, Flag);
+pub(crate) type Watcher = (Weak<dyn RaisesFlags + Send + Sync>, Flag);
 
 pub(crate) struct RoomWatchers {
     list: Mutex<Vec<Watcher>>,

@@ -1,15 +1,15 @@
 //! The inbox that a loop shares with its handles.
 
-use super::progress::Progress;
 use super::room::{RoomWatchers, Watcher};
+use super::untyped::{Apart, Untyped};
 use crate::os::Waker;
 use ioratio_core::port::{AnyInbox, InboxExt, InboxQueue, InboxSignals, PartPath, Ring};
 use ioratio_core::{Error, LoopState, Metrics, Shutdown};
+use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, ptr};
 
 /// No user code runs under these locks, so a poisoned one guards nothing half done.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,79 +19,19 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Costs about as much as going to sleep and being woken would.
 const GATHERING: Duration = Duration::from_micros(10);
 
-/// Keeps a value that senders use off the cache lines that the loop writes in every turn.
-#[repr(align(128))]
-struct Apart<T>(T);
-
-/// Which thread is running a loop.
-#[derive(Default)]
-pub(crate) struct LoopThread(AtomicUsize);
-
-impl LoopThread {
-    #[inline]
-    pub fn claim(&self) {
-        self.0.store(Self::current(), Relaxed);
-    }
-
-    pub fn clear(&self) {
-        self.0.store(0, Relaxed);
-    }
-
-    #[inline]
-    pub fn is_current(&self) -> bool {
-        self.0.load(Relaxed) == Self::current()
-    }
-
-    /// Unlike `thread::current`, this neither allocates nor counts references.
-    #[inline]
-    fn current() -> usize {
-        thread_local!(static MARKER: u8 = const { 0 });
-        MARKER.with(|marker| ptr::from_ref(marker).addr())
-    }
-}
-
 /// Starts the thread of a spawned loop.
 pub(crate) type Starter = Box<dyn FnOnce() -> io::Result<()> + Send>;
 
 /// Passes a request to shut down on to every loop of a group.
 pub(crate) type Relay = Arc<dyn Fn(Shutdown) + Send + Sync>;
 
-/// What the signals that shut a loop down have asked for.
-#[derive(Default)]
-pub(crate) struct Signalled {
-    pub has_come: AtomicBool,
-    /// Ctrl-C has come after an earlier signal.
-    pub is_impatient: AtomicBool,
-}
-
-/// What holds no task, and so can go to any thread inside a future's waker.
-pub(crate) struct Untyped {
-    pub(super) progress: Progress,
-    signals: Apart<InboxSignals>,
-    waker: Waker,
-}
-
-#[cfg(feature = "futures")]
-impl ioratio_core::port::Remote for Untyped {
-    fn signals(&self) -> &InboxSignals {
-        &self.signals.0
-    }
-
-    fn wake(&self) {
-        self.waker.wake();
-    }
-
-    fn note_poll(&self, origin: &'static std::panic::Location<'static>) {
-        self.progress.note_poll(origin);
-    }
-}
-
 pub(crate) struct SharedInbox<T: 'static> {
-    name: String,
-    pub thread: Arc<LoopThread>,
     pub starter: Mutex<Option<Starter>>,
-    /// The shutdown that a signal asks for, and whether one has come.
-    pub on_signal: OnceLock<(Option<Shutdown>, Arc<Signalled>)>,
+    /// The shutdown that a signal asks for. A group's worker has none, and heeds only impatience.
+    pub on_signal: OnceLock<Option<Shutdown>>,
+    is_signalled: AtomicBool,
+    /// Ctrl-C has come after an earlier signal.
+    is_impatient: AtomicBool,
     pub group: OnceLock<Relay>,
     queue: Apart<Mutex<InboxQueue<Ring<T>>>>,
     pub untyped: Arc<Untyped>,
@@ -99,28 +39,22 @@ pub(crate) struct SharedInbox<T: 'static> {
     waiters: AtomicUsize,
     changed: Condvar,
     room_watchers: RoomWatchers,
-    failed_jobs: Mutex<Vec<PartPath>>,
     pub(super) metrics: Mutex<Metrics>,
 }
 
 impl<T> SharedInbox<T> {
     pub fn new(name: String, inbox: Ring<T>, waker: Waker) -> Self {
         Self {
-            name,
-            thread: Arc::default(),
             starter: Mutex::new(None),
             on_signal: OnceLock::new(),
+            is_signalled: AtomicBool::new(false),
+            is_impatient: AtomicBool::new(false),
             group: OnceLock::new(),
             queue: Apart(Mutex::new(InboxQueue::new(inbox))),
-            untyped: Arc::new(Untyped {
-                progress: Progress::default(),
-                signals: Apart(InboxSignals::new()),
-                waker,
-            }),
+            untyped: Arc::new(Untyped::new(name, waker)),
             waiters: AtomicUsize::new(0),
             changed: Condvar::new(),
             room_watchers: RoomWatchers::new(),
-            failed_jobs: Mutex::default(),
             metrics: Mutex::default(),
         }
     }
@@ -129,6 +63,16 @@ impl<T> SharedInbox<T> {
     pub const EXTRA_BYTES: usize = size_of::<Untyped>()
         + align_of::<Untyped>()
         + RoomWatchers::CAPACITY * size_of::<Watcher>();
+
+    /// For the handler of a signal that shuts the loop down. It neither waits, allocates nor panics.
+    #[cfg(feature = "signals")]
+    pub fn note_signal(&self, is_ctrl_c: bool) {
+        // A person who presses Ctrl-C again wants out. A supervisor may just repeat itself.
+        if self.is_signalled.swap(true, Relaxed) && is_ctrl_c {
+            self.is_impatient.store(true, Relaxed);
+        }
+        self.signal_shutdown();
+    }
 
     /// Waits for something that only the loop brings about.
     fn wait_until(
@@ -139,7 +83,7 @@ impl<T> SharedInbox<T> {
         let queue = lock(&self.queue.0);
         if holds(&queue) {
             return Ok(());
-        } else if self.thread.is_current() {
+        } else if self.untyped.is_on_loop() {
             return Err(Error::WouldDeadlock);
         }
         // The loop changes things under this lock and reads the count afterwards, so it sees this.
@@ -154,9 +98,7 @@ impl<T> SharedInbox<T> {
 /// All that a handle needs of its loop, but for the tasks. A part's handle holds its loop as this,
 /// since it does not know the loop's task type.
 pub(crate) trait AnyLoop {
-    fn name(&self) -> &str;
-    fn thread(&self) -> &Arc<LoopThread>;
-    fn progress(&self) -> &Progress;
+    fn untyped(&self) -> &Arc<Untyped>;
     fn state(&self) -> LoopState;
     /// The last published metrics, with the inbox as it is now: a loop that is stuck publishes
     /// nothing, and that is when its backlog matters most.
@@ -168,21 +110,11 @@ pub(crate) trait AnyLoop {
     fn wait_for_room(&self, timeout: Duration) -> Result<(), Error>;
     /// Returns whether there is room already, in which case the watcher is not kept.
     fn watch_for_room(&self, watcher: Watcher) -> Result<bool, Error>;
-    /// Has `part` told of a panic. The loop looks once the job has given up its slot.
-    fn note_failed_job(&self, part: PartPath);
 }
 
 impl<T> AnyLoop for SharedInbox<T> {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn thread(&self) -> &Arc<LoopThread> {
-        &self.thread
-    }
-
-    fn progress(&self) -> &Progress {
-        &self.untyped.progress
+    fn untyped(&self) -> &Arc<Untyped> {
+        &self.untyped
     }
 
     #[inline]
@@ -197,7 +129,7 @@ impl<T> AnyLoop for SharedInbox<T> {
     }
 
     fn start(&self) -> io::Result<()> {
-        if self.thread.is_current() {
+        if self.untyped.is_on_loop() {
             return Ok(());
         }
         // The lock is held throughout, so whoever comes second finds the thread there.
@@ -226,10 +158,6 @@ impl<T> AnyLoop for SharedInbox<T> {
             false => Ok(true),
         })
     }
-
-    fn note_failed_job(&self, part: PartPath) {
-        lock(&self.failed_jobs).push(part);
-    }
 }
 
 /// An inbox that has closed is not full: whoever waits for it must find that out.
@@ -252,7 +180,7 @@ impl<T> AnyInbox for SharedInbox<T> {
     }
 
     fn wake(&self) {
-        self.untyped.waker.wake();
+        (self.untyped.waker)();
     }
 
     #[inline]
@@ -276,15 +204,15 @@ impl<T> AnyInbox for SharedInbox<T> {
 
     fn signalled_shutdown(&self) -> Option<Shutdown> {
         // The signal handler stores this before it announces the shutdown, so the loop sees it.
-        let (shutdown, signalled) = self.on_signal.get()?;
-        if signalled.is_impatient.load(Relaxed) {
+        let shutdown = self.on_signal.get()?;
+        if self.is_impatient.load(Relaxed) {
             return Some(Shutdown::NOW);
         }
-        shutdown.filter(|_| signalled.has_come.load(Relaxed))
+        shutdown.filter(|_| self.is_signalled.load(Relaxed))
     }
 
     fn take_failed_job(&self) -> Option<PartPath> {
-        lock(&self.failed_jobs).pop()
+        lock(&self.untyped.failed_jobs).pop()
     }
 
     fn shutting_down(&self, request: Shutdown) {

@@ -70,21 +70,7 @@ enum Waiter {
 }
 
 /// Ends a wait from any thread or signal handler, across rebuilds too.
-pub(crate) enum Waker {
-    Portable(Arc<notifier::Notifier>),
-    #[cfg(epoll)]
-    Epoll(Arc<linux::EventFd>),
-}
-
-impl Waker {
-    pub fn wake(&self) {
-        match self {
-            Self::Portable(notifier) => notifier.wake(),
-            #[cfg(epoll)]
-            Self::Epoll(event_fd) => event_fd.wake(),
-        }
-    }
-}
+pub(crate) type Waker = Box<dyn Fn() + Send + Sync>;
 
 pub(crate) struct Os {
     clock: Monotonic,
@@ -170,9 +156,15 @@ impl Os {
 
     pub fn waker(&self) -> Waker {
         match &self.waiter {
-            Waiter::Portable(wait) => Waker::Portable(wait.notifier.clone()),
+            Waiter::Portable(wait) => {
+                let notifier = wait.notifier.clone();
+                Box::new(move || notifier.wake())
+            }
             #[cfg(epoll)]
-            Waiter::Epoll(wait) => Waker::Epoll(wait.event_fd.clone()),
+            Waiter::Epoll(wait) => {
+                let event_fd = wait.event_fd.clone();
+                Box::new(move || event_fd.wake())
+            }
         }
     }
 

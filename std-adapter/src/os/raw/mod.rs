@@ -47,31 +47,16 @@ pub(super) fn watch_poller(outer: &Poller, inner: &Poller) -> io::Result<()> {
     unsafe { outer.add_with_mode(inner, Event::readable(0), PollMode::Level) }
 }
 
-/// What a signal does to a loop.
+/// Adds a signal handler that raises `flag` on a loop or, with none, tells it to shut down.
 #[cfg(feature = "signals")]
-pub(crate) enum OnSignal {
-    Raise(ioratio_core::Flag),
-    /// Notes it there, for the inbox's `signalled_shutdown` to read.
-    ShutDown(std::sync::Arc<crate::inbox::Signalled>),
-}
-
-/// Adds a signal handler that reaches a loop.
-#[cfg(feature = "signals")]
-pub(crate) fn hook_signal(
+pub(crate) fn hook_signal<T: Send>(
     signal: std::ffi::c_int,
-    inbox: std::sync::Arc<impl ioratio_core::port::InboxExt + Send + Sync + 'static>,
-    action: OnSignal,
+    inbox: std::sync::Arc<crate::inbox::SharedInbox<T>>,
+    flag: Option<ioratio_core::Flag>,
 ) -> io::Result<signal_hook::SigId> {
-    let handler = move || match &action {
-        OnSignal::Raise(flag) => inbox.raise_flag(*flag),
-        OnSignal::ShutDown(signalled) => {
-            use std::sync::atomic::Ordering::Relaxed;
-            // A person who presses Ctrl-C again wants out. A supervisor may just repeat itself.
-            if signalled.has_come.swap(true, Relaxed) && signal == signal_hook::consts::SIGINT {
-                signalled.is_impatient.store(true, Relaxed);
-            }
-            inbox.signal_shutdown();
-        }
+    let handler = move || match flag {
+        Some(flag) => ioratio_core::port::InboxExt::raise_flag(&*inbox, flag),
+        None => inbox.note_signal(signal == signal_hook::consts::SIGINT),
     };
     // SAFETY: the handler must be async-signal-safe. It changes atomics and calls `AnyInbox::wake`,
     // which is bound to be: it neither waits, allocates nor panics.
