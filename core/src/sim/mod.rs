@@ -27,6 +27,19 @@
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The sockets are as strict as Linux's:
+//!
+//! | | TCP | Unix socket |
+//! |---|---|---|
+//! | Is writable | While a third of the window is free. A write still takes all that fits. | The same |
+//! | Promises the loop room for | Half of what is free | The same |
+//! | Is readable with part of a frame left in it | Once there is a new byte, or the window is full | Always, so the loop looks on a timer |
+//! | Tells when its peer last read | Yes | No |
+//! | Is closed with input unread | Resets its peer | The same |
+//!
+//! So a peer that is allowed one byte does not wake a blocked writer. To test byte by byte, use a
+//! [window](Setup::window_bytes) of three bytes or fewer.
 
 mod faults;
 mod inbox;

@@ -39,7 +39,11 @@ type Loop<H> = EventLoop<H, Buffered<Platform>, Rc<SimInbox<<H as Handler>::Task
 ///
 /// It is for tests, so it fails by panicking, with its seed in the message: every way to run it
 /// panics on a loop that spins, and a wait panics if it can never end. A callback's own panic is
-/// not caught.
+/// not caught. A spin is 100,000 turns or a million tasks in which neither the clock nor a byte
+/// moved, or 2 million turns at one instant.
+///
+/// After every turn it also audits the loop's table: each lent buffer has one owner, each reader
+/// that waits is in a queue, and the counts agree.
 pub struct Simulation<H: Handler> {
     event_loop: Loop<H>,
     inbox: Rc<SimInbox<H::Task>>,
@@ -278,7 +282,8 @@ impl<H: Handler> Simulation<H> {
         self.event_loop.platform().sockets().descriptor_limit = count;
     }
 
-    /// Makes the loop's next such call fail. Failures of one kind queue up.
+    /// Makes the loop's next such call fail. Failures of one kind queue up. A write that fails with
+    /// [`Error::WouldBlock`] breaks its socket's promise of room, which is how to reach [`Error::Overrun`].
     pub fn fail_next(&mut self, call: Call, error: Error) {
         self.event_loop.platform().sockets().plant(call, error);
     }

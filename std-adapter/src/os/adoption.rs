@@ -118,6 +118,7 @@ fn set_options(socket: &Socket, kind: Kind, options: &SocketOptions) -> io::Resu
     #[cfg(target_os = "linux")]
     if kind == Kind::Tcp {
         super::buffers::set_low_water(socket, kind, 1);
+        // A `TCP_NOTSENT_LOWAT` that its owner has set stays.
         if socket.tcp_notsent_lowat().is_ok_and(|mark| mark == 0) {
             super::options::limit_unsent_bytes(socket, options);
         }

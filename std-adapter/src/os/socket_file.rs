@@ -1,4 +1,5 @@
-//! The file that a Unix listener has made, and removes when it closes.
+//! The file that a Unix listener has made, and removes when it closes. An adopted listener has made
+//! none, so its file stays, and so does one that has been replaced.
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, statat, unlinkat};
 use std::ffi::CStr;

@@ -51,7 +51,8 @@ pub(super) fn drop_output(terminal: &Socket) {
     let _ = tcflush(terminal, QueueSelector::OFlush);
 }
 
-/// Closing a port waits for its queue to empty, even in non-blocking mode, so empty it first.
+/// Closing a port waits for its queue to empty, even in non-blocking mode, and that would stall the
+/// loop. So a port that must go before its output has left, as at a timeout, drops it.
 pub(super) fn prepare_to_close(terminal: &Socket) {
     // A pseudo-terminal reports no queue, and flushing it would take bytes from its other end.
     if raw::output_queue_len(terminal).is_ok_and(|queued| queued > 0) {

@@ -1,4 +1,5 @@
-//! Certificates and keys from PEM files.
+//! Certificates and keys from PEM files. Those may have a byte order mark, Windows line endings,
+//! and text around their blocks.
 
 use rustls::RootCertStore;
 use rustls::crypto::CryptoProvider;
