@@ -1,6 +1,6 @@
 //! Building a loop.
 
-use crate::error::{BuildError, too_much_memory};
+use crate::error::BuildError;
 use crate::event_loop::{Core, EventLoop};
 use crate::inbox::{Handle, SharedInbox};
 use crate::os::Os;
@@ -35,9 +35,8 @@ pub struct Builder {
 impl Builder {
     /// The defaults.
     pub fn new() -> Self {
-        let name = "ioratio".to_owned();
         Self {
-            name,
+            name: "ioratio".to_owned(),
             capacity: Capacity::new(),
             config: Config::new(),
             portable: false,
@@ -103,11 +102,8 @@ impl Builder {
     ) -> Result<(Os, Handle<H::Task>), BuildError> {
         let footprint = self.footprint::<H>()?;
         footprint.check_available()?;
-        let mut os = Os::new(&footprint, self.portable)?;
-        if let Some(resolver) = &self.resolver {
-            os.start_resolver(resolver)?;
-        }
-        let inbox = Ring::allocate(footprint.inbox).ok_or(too_much_memory("inbox"))?;
+        let os = Os::new(&footprint, self.portable, self.resolver.as_ref())?;
+        let inbox = Ring::allocate(footprint.inbox).ok_or(ConfigError::too_much("inbox"))?;
         let shared = Arc::new(SharedInbox::new(self.name.clone(), inbox, os.waker()));
         Ok((os, Handle::of_loop(shared)))
     }
@@ -128,7 +124,9 @@ impl Builder {
         #[cfg(feature = "tls")]
         let core = {
             let mut core = core;
-            self.tls.add_to(&mut core.context()).map_err(|_| too_much_memory("connections"))?;
+            self.tls
+                .add_to(&mut core.context())
+                .map_err(|_| ConfigError::too_much("connections"))?;
             core
         };
         Ok(EventLoop::new(core, handle))
@@ -177,16 +175,10 @@ impl Builder {
         }
         let mut footprint = self.full_capacity().footprint::<H>(&self.config)?;
         footprint.add_table::<Option<H::Task>>(footprint.inbox, "inbox")?;
-        if let Some(resolver) = &self.resolver {
-            if resolver.threads == 0 || resolver.lookups == 0 {
-                return Err(ConfigError::new(
-                    "resolver",
-                    "needs at least one thread and one lookup",
-                ));
-            }
-            footprint.add_table::<u8>(Os::resolver_bytes(resolver), "resolver")?;
+        if self.resolver.as_ref().is_some_and(|it| it.threads == 0 || it.lookups == 0) {
+            return Err(ConfigError::new("resolver", "needs at least one thread and one lookup"));
         }
-        Os::count_tables(&mut footprint, self.portable)?;
+        Os::count_tables(&mut footprint, self.portable, self.resolver.as_ref())?;
         Ok(footprint)
     }
 }

@@ -60,7 +60,3 @@ impl fmt::Display for BuildError {
 }
 
 impl std::error::Error for BuildError {}
-
-pub(crate) const fn too_much_memory(setting: &'static str) -> ConfigError {
-    ConfigError::new(setting, "needs more memory than can be had; lower it")
-}

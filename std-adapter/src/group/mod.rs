@@ -12,7 +12,7 @@ pub use self::run::Ended;
 use self::acceptor::Acceptor;
 use self::shutdown::GroupShutdown;
 use crate::builder::Builder;
-use crate::error::{BuildError, too_much_memory};
+use crate::error::BuildError;
 use crate::event_loop::EventLoop;
 use crate::inbox::Handle;
 use crate::os::accept_queue::Load;
@@ -91,7 +91,7 @@ impl Builder {
             return Err(ConfigError::new("workers", "must be at least 1").into());
         }
         let (mut platforms, mut handles, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-        platforms.try_reserve_exact(workers).map_err(|_| too_much_memory("workers"))?;
+        platforms.try_reserve_exact(workers).map_err(|_| ConfigError::too_much("workers"))?;
         for index in 0..workers {
             let (mut os, handle) = self.member(index).platform_and_handle::<H>()?;
             loads.push(os.join_group());

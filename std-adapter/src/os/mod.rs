@@ -48,7 +48,7 @@ use self::lookups::Lookups;
 use self::membership::Membership;
 use self::portable::PortableWait;
 use self::source::Source;
-use crate::error::{BuildError, os_error, too_much_memory};
+use crate::error::{BuildError, os_error};
 use crate::resolver::Resolver;
 use ioratio_core::port::Footprint;
 use ioratio_core::port::{Clock, Key, Selected, Selection, Selector};
@@ -99,12 +99,20 @@ pub(crate) struct Os {
 }
 
 impl Os {
-    pub fn new(footprint: &Footprint, portable: bool) -> Result<Self, BuildError> {
+    pub fn new(
+        footprint: &Footprint,
+        portable: bool,
+        resolver: Option<&Resolver>,
+    ) -> Result<Self, BuildError> {
         let mut sockets = Vec::new();
-        sockets.try_reserve_exact(footprint.keys).map_err(|_| too_much_memory("connections"))?;
+        sockets
+            .try_reserve_exact(footprint.keys)
+            .map_err(|_| ConfigError::too_much("connections"))?;
         sockets.resize_with(footprint.keys, || None);
         let mut kinds = Vec::new();
-        kinds.try_reserve_exact(footprint.keys).map_err(|_| too_much_memory("connections"))?;
+        kinds
+            .try_reserve_exact(footprint.keys)
+            .map_err(|_| ConfigError::too_much("connections"))?;
         kinds.resize(footprint.keys, Kind::Raw);
         let poller = Arc::new(Poller::new()?);
         let waiter = match portable {
@@ -116,7 +124,7 @@ impl Os {
             clock: Monotonic::start(),
             poller,
             waiter,
-            lookups: None,
+            lookups: resolver.map(Lookups::start).transpose()?,
             #[cfg(posix)]
             socket_files: Vec::with_capacity(listeners(footprint)),
             sockets: sockets.into(),
@@ -135,7 +143,12 @@ impl Os {
     }
 
     /// Adds the tables that `new` allocates.
-    pub fn count_tables(footprint: &mut Footprint, portable: bool) -> Result<(), ConfigError> {
+    pub fn count_tables(
+        footprint: &mut Footprint,
+        portable: bool,
+        resolver: Option<&Resolver>,
+    ) -> Result<(), ConfigError> {
+        footprint.add_table::<u8>(resolver.map_or(0, Lookups::memory_bytes), "resolver")?;
         footprint.add_table::<Option<Socket>>(footprint.keys, "connections")?;
         footprint.add_table::<Kind>(footprint.keys, "connections")?;
         #[cfg(posix)]
@@ -143,15 +156,6 @@ impl Os {
         let has_list = portable || cfg!(not(epoll));
         let events = if has_list { footprint.ready_keys } else { 0 };
         footprint.add_table::<portable::SystemEvent>(events, "ready_keys")
-    }
-
-    pub fn start_resolver(&mut self, resolver: &Resolver) -> io::Result<()> {
-        self.lookups = Some(Lookups::start(resolver)?);
-        Ok(())
-    }
-
-    pub fn resolver_bytes(resolver: &Resolver) -> usize {
-        Lookups::memory_bytes(resolver)
     }
 
     pub fn waker(&self) -> Waker {

@@ -2,6 +2,7 @@
 
 use super::buffers;
 use super::kind::{Kind, RECEIVE};
+use super::lookups::Lookups;
 #[cfg(all(posix, feature = "serial"))]
 use super::marked_input::Marked;
 use super::{Os, raw, sockets};
@@ -279,10 +280,11 @@ impl Os {
     }
 
     fn begin_lookup(&mut self, key: Key, name: &str) -> Result<Socket, Error> {
-        if self.lookups.is_none() {
-            self.start_resolver(&crate::Resolver::new()).map_err(os_error)?;
-        }
-        self.lookups.as_ref().ok_or(Error::Exhausted)?.begin(key, name)
+        let lookups = match self.lookups.take() {
+            Some(lookups) => lookups,
+            None => Lookups::start(&crate::Resolver::new()).map_err(os_error)?,
+        };
+        self.lookups.insert(lookups).begin(key, name)
     }
 
     fn ip_socket(&self, key: Key) -> Result<&Socket, Error> {
