@@ -23,7 +23,8 @@ impl EventLoop<Executor> {
     /// long as output moves. It takes the room of two futures.
     ///
     /// The error is [`Error::Panicked`] if the future panics, and [`Error::Shutdown`] if the loop
-    /// ends first. If output was lost and no future was told, the error is the cause of that.
+    /// ends first or a shutdown's timeout cuts output off. If other output was lost and no future was
+    /// told, the error is the cause of that.
     #[track_caller]
     pub fn block_on<F>(&mut self, future: F) -> Result<F::Output, Error>
     where
@@ -40,7 +41,8 @@ impl EventLoop<Executor> {
             runtime.with_context(|cx| cx.shut_down(Shutdown::default().unless_sending()))
         })?;
         let report = self.run()?;
-        // What a peer's departure cut off has been told to a future, or is in `lost_output`.
+        // `lost_output` has what no future was told of. One that the timeout cuts off in a write is
+        // told, but too late to act on it, so only the report has that.
         let is_cut = report.timed_out() && report.bytes_cut() > 0;
         let output = outcome.take().unwrap_or(Err(Error::Shutdown))?;
         self.handler().lost_output().or(is_cut.then_some(Error::Shutdown)).map_or(Ok(output), Err)

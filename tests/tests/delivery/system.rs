@@ -2,7 +2,7 @@
 
 use crate::scene::{Watched, ms};
 use crate::service::{self, Callbacks, OOPS};
-use ioratio_std::futures::{Executor, Runtime, block_on, connect, spawn};
+use ioratio_std::futures::{Executor, Runtime, block_on, connect, sleep, spawn};
 use ioratio_std::{
     Builder, Config, Error, EventLoop, Handler, Options, Shutdown, Source, Timeouts,
 };
@@ -102,6 +102,26 @@ fn block_on_is_an_error_if_output_was_lost_and_its_future_was_not_told() {
         Ok::<_, Error>(())
     });
     assert_eq!(ended, Err(Error::TimedOut));
+}
+
+#[test]
+fn block_on_is_an_error_if_a_shutdowns_timeout_cuts_output() {
+    for is_still_writing in [false, true] {
+        let (_deaf, writer) = pipe().unwrap();
+        let ended = block_on(async move {
+            let mut stream = Runtime::current().adopt(writer)?;
+            while stream.with_context(|cx, id| Ok(cx.queued_bytes(id)))? == 0 {
+                stream.write_all(&[0; 16 << 10]).await?;
+                sleep(ms(1)).await;
+            }
+            if is_still_writing {
+                spawn(async move { stream.write_all(&vec![0; LEN]).await })?;
+            }
+            Runtime::current()
+                .with_context(|cx| cx.shut_down(ioratio_std::Shutdown::within(ms(20))))
+        });
+        assert_eq!(ended, Err(Error::Shutdown));
+    }
 }
 
 #[test]
