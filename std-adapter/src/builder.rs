@@ -91,9 +91,14 @@ impl Builder {
         self.assemble(handler(&handle), os, handle)
     }
 
-    /// The same settings, for a loop whose name ends in `-suffix`.
-    pub(crate) fn member(&self, suffix: impl std::fmt::Display) -> Self {
-        self.clone().name(format!("{}-{suffix}", self.name))
+    /// The same settings, for a group's worker.
+    pub(crate) fn worker(&self, index: usize) -> Self {
+        self.clone().name(format!("{}-{index}", self.name))
+    }
+
+    /// For a group's acceptor, which needs none of its workers' settings, resolver or TLS.
+    pub(crate) fn acceptor(&self) -> Self {
+        Self::new().name(format!("{}-acceptor", self.name)).portable(self.portable)
     }
 
     /// What exists before the handler does.

@@ -16,7 +16,7 @@ use crate::error::BuildError;
 use crate::event_loop::EventLoop;
 use crate::inbox::Handle;
 use crate::os::accept_queue::Load;
-use ioratio_core::{Capacity, Config, ConfigError, Handler};
+use ioratio_core::{Capacity, ConfigError, Handler};
 use std::fmt;
 
 /// The acceptor keeps no connection past its turn, and moves no bytes.
@@ -93,7 +93,7 @@ impl Builder {
         let (mut platforms, mut handles, mut loads) = (Vec::new(), Vec::new(), Vec::new());
         platforms.try_reserve_exact(workers).map_err(|_| ConfigError::too_much("workers"))?;
         for index in 0..workers {
-            let (mut os, handle) = self.member(index).platform_and_handle::<H>()?;
+            let (mut os, handle) = self.worker(index).platform_and_handle::<H>()?;
             loads.push(os.join_group());
             platforms.push(os);
             handles.push(handle);
@@ -103,9 +103,7 @@ impl Builder {
             self.assemble(handler, os, handles[index].clone())
         };
         let workers = platforms.into_iter().enumerate().map(assemble).collect::<Result<_, _>>()?;
-        let builder = self.member("acceptor").capacity(ACCEPTOR).config(Config::new());
-        #[cfg(feature = "tls")]
-        let builder = builder.without_tls();
+        let builder = self.acceptor().capacity(ACCEPTOR);
         let acceptor =
             builder.build_with(|own| Acceptor::new(GroupShutdown::new(own, &handles), own))?;
         let (balance, on_death) = (Balance::default(), Box::new(|_| {}));

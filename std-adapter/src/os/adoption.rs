@@ -13,7 +13,7 @@ use std::any::Any;
 use std::io;
 use std::sync::Arc;
 
-/// What this crate has opened itself, and which needs no preparing.
+/// What this crate has opened itself, and so shares with nobody.
 pub(crate) enum Own {
     /// One of a group's listeners on a shared port.
     Listener(Socket, Kind),

@@ -48,9 +48,4 @@ impl Builder {
         self.tls.most_sessions = Some(count);
         self
     }
-
-    pub(crate) fn without_tls(mut self) -> Self {
-        self.tls = TlsSettings::default();
-        self
-    }
 }

@@ -137,3 +137,14 @@ fn a_link_local_address_keeps_its_interface() {
         assert_eq!(block_on(async move { connect(endpoint).await.map(drop) }), Ok(Ok(())));
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_group_starts_a_resolver_for_each_worker_and_none_for_its_acceptor() {
+    support::process::in_own_process("a_group_starts_a_resolver", || {
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let (before, builder) = (threads(), Builder::new().resolver(Resolver::new().threads(3)));
+        let _group = builder.build_group(2, |_| Asker::default()).unwrap();
+        assert_eq!(threads() - before, 6);
+    });
+}
