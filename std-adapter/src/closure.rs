@@ -79,7 +79,6 @@ impl<T> Handle<T> {
 }
 
 /// The coming result of [`Handle::call`]. Dropping it does not cancel the closure.
-#[derive(Debug)]
 pub struct Receipt<R> {
     result: mpsc::Receiver<R>,
     of: Weak<Untyped>,
@@ -105,5 +104,11 @@ impl<R> Receipt<R> {
             mpsc::RecvTimeoutError::Timeout if is_on_loop => Error::WouldDeadlock,
             mpsc::RecvTimeoutError::Timeout => Error::TimedOut,
         })
+    }
+}
+
+impl<R> fmt::Debug for Receipt<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Receipt")
     }
 }

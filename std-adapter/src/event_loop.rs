@@ -55,11 +55,17 @@ impl<H: Handler> EventLoop<H> {
         self.core().turn(longest_wait)
     }
 
+    /// What a turn would report now. A host that has used the [`context`](Self::context) since the
+    /// last turn asks this before it sleeps.
+    pub fn outlook(&mut self) -> Turn {
+        self.core().outlook()
+    }
+
     /// How long a host may sleep before the next turn, unless its descriptor wakes it: zero if
     /// work remains or the loop has ended, and `None` for no limit. A host whose timer is coarser
     /// rounds this up. Ask again after using the [`context`](Self::context).
     pub fn longest_sleep(&mut self) -> Option<Duration> {
-        let outlook = self.core().outlook();
+        let outlook = self.outlook();
         if outlook.is_terminated() {
             return Some(Duration::ZERO);
         }

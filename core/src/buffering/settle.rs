@@ -17,7 +17,7 @@ const DISCARDS: u8 = 16;
 impl<S: Sockets> Active<'_, '_, S> {
     /// See [`Transport::send`](crate::port::Transport::send).
     #[inline(always)]
-    pub fn send_reply(&mut self, occasion: Occasion) -> Option<bool> {
+    pub fn send_before_settling(&mut self, occasion: Occasion) -> Option<bool> {
         if occasion == Occasion::Flush {
             self.stream.units_sent = 0;
             self.send_queue_inline();

@@ -11,12 +11,14 @@ use core::net::{IpAddr, SocketAddr};
 /// How many bytes a stream's own buffer would take in writes that follow each other at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WriteRoom {
-    pub(crate) now: usize,
-    pub(crate) when_empty: usize,
+    /// What it takes now.
+    pub now: usize,
+    /// What it takes once its peer has read all that it holds.
+    pub when_empty: usize,
 }
 
 impl WriteRoom {
-    /// The stream takes `now` bytes, and `when_empty` once its peer has read all that it holds.
+    /// One with these two figures.
     pub const fn new(now: usize, when_empty: usize) -> Self {
         Self { now, when_empty }
     }
@@ -57,7 +59,9 @@ pub trait Sockets: Selector {
     fn read(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error>;
 
     /// Whether a stream that is no [`Medium::Socket`] can be peeked too.
-    fn can_peek(&mut self, key: Key) -> bool;
+    fn can_peek(&mut self, _key: Key) -> bool {
+        false
+    }
 
     /// Like [`read`](Self::read), but leaves the bytes in place. It returns all that has arrived and
     /// fits, and reads that follow can take as much without waiting.
@@ -80,11 +84,13 @@ pub trait Sockets: Selector {
     #[cfg(feature = "std")]
     fn send_file(
         &mut self,
-        key: Key,
-        file: &std::fs::File,
-        at: u64,
-        len: usize,
-    ) -> Result<usize, Error>;
+        _key: Key,
+        _: &std::fs::File,
+        _at: u64,
+        _len: usize,
+    ) -> Result<usize, Error> {
+        Err(Error::Unsupported)
+    }
 
     /// Whether it has [`splice`](Self::splice).
     fn can_splice(&mut self) -> bool {
@@ -126,7 +132,9 @@ pub trait Sockets: Selector {
 
     /// How the child process ended, if the stream whose end has been read stands for one.
     #[cfg(feature = "std")]
-    fn exit_status(&mut self, key: Key) -> Option<std::process::ExitStatus>;
+    fn exit_status(&mut self, _key: Key) -> Option<std::process::ExitStatus> {
+        None
+    }
 
     /// One of a key's addresses.
     fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error>;

@@ -117,7 +117,7 @@ impl<S: Sockets> Transport for Buffered<S> {
 
     #[inline(always)]
     fn send(&mut self, key: Key, occasion: Occasion, memory: &mut Memory<'_>) -> Option<bool> {
-        self.active(key, memory).send_reply(occasion)
+        self.active(key, memory).send_before_settling(occasion)
     }
 
     fn settle(&mut self, key: Key, wants: Wants, memory: &mut Memory<'_>) -> Status {

@@ -6,7 +6,7 @@ use super::listener::{Listener, ListenerIndex};
 use super::memory::Memory;
 use super::options::Options;
 use super::phase::Phase;
-use super::record::{Mark, Pause, Record};
+use super::record::{Fact, Pause, Record};
 use super::step::Visit;
 use super::table::Table;
 use super::transport::{End, Medium, Open, Transport};
@@ -71,7 +71,7 @@ impl<P: Transport + ?Sized> Core<P> {
         let phase = if arrival.has_handshake { Phase::CONNECTING } else { Phase::OPEN };
         let mut record = Record::new(Medium::Socket, phase, self.table.profiles.share(profile));
         record.listener = index;
-        record.set(Mark::Server, true);
+        record.set(Fact::Server, true);
         self.occupy(Key::of(id), &record);
         Ok(accepted)
     }
@@ -99,7 +99,7 @@ impl<P: Transport + ?Sized> Core<P> {
         let listener = self.table.listeners.get_mut(index.place()).and_then(Option::take);
         self.keys.change_kept(listener.map_or(0, |listener| listener.kept()), 0);
         self.detach(key, End::Close, memory);
-        if self.table.record(key).has(Mark::Held) {
+        if self.table.record(key).has(Fact::Held) {
             // Its future hears of it from the flush.
             self.table.schedule.mark_changed(key);
             self.table.record(key).phase.abort(cause.unwrap_or(Error::Closed));

@@ -22,7 +22,7 @@ use super::Core;
 use super::event::Event;
 use super::memory::Memory;
 use super::phase::{Manner, Phase, SILENCE};
-use super::record::{InputState, Mark};
+use super::record::{Fact, InputState};
 use super::transport::{End, Inflow, Link, Medium, Status, Transport};
 use crate::base::error::Error;
 use crate::base::id::{Id, Key};
@@ -88,10 +88,10 @@ impl<P: Transport> Core<P> {
         }
         let record = self.table.record(key);
         record.phase = Phase::Over { cause };
-        if record.has(Mark::Held) {
+        if record.has(Fact::Held) {
             return (!was_over).then_some(Event::HangUp);
         }
-        self.table.turn.has_lost_output = record.has(Mark::LostOutput);
+        self.table.turn.has_lost_output = record.has(Fact::LostOutput);
         self.free(key);
         Some(Event::Close(cause))
     }
@@ -101,13 +101,13 @@ impl<P: Transport> Core<P> {
         table.set_input(key, InputState::Ended);
         while table.unblock_first(key).is_some() {}
         #[cfg(feature = "names")]
-        if table.record(key).has(Mark::Dialing) {
+        if table.record(key).has(Fact::Dialing) {
             table.dials.remove(key);
         }
         let (record, counts) = (&table.records[key.index()], &mut table.counts);
         counts.open -= 1;
-        counts.servers -= usize::from(record.has(Mark::Server));
-        counts.cuts = counts.cuts.wrapping_add(usize::from(is_cut || record.has(Mark::LostOutput)));
+        counts.servers -= usize::from(record.has(Fact::Server));
+        counts.cuts = counts.cuts.wrapping_add(usize::from(is_cut || record.has(Fact::LostOutput)));
         self.control.metrics.closes.count(cause);
         if let Some(id) = self.keys.ids.at(key.0) {
             log_close(id, cause);
@@ -119,13 +119,13 @@ impl<P: Transport + ?Sized> Core<P> {
     /// Has the transport let go of a key.
     pub(super) fn detach(&mut self, key: Key, how: End, memory: &mut Memory<'_>) {
         self.table.schedule.wake_by(key, Instant::NEVER);
-        if self.table.record(key).has(Mark::Attached) {
+        if self.table.record(key).has(Fact::Attached) {
             // A source that cannot be unwatched is closed all the same.
             let _ = self.set_interest(key, Interest::NONE);
             let has_lost = self.platform.end(key, how, memory);
             let record = self.table.record(key);
-            record.set(Mark::LostOutput, has_lost || record.has(Mark::LostOutput));
-            record.set(Mark::Attached, false);
+            record.set(Fact::LostOutput, has_lost || record.has(Fact::LostOutput));
+            record.set(Fact::Attached, false);
         }
     }
 

@@ -9,7 +9,7 @@ use super::endpoint::Endpoint;
 use super::options::Options;
 use super::phase::Manner;
 use super::profiles::ProfileId;
-use super::record::Mark;
+use super::record::Fact;
 use super::transport::{Link, Medium, Open, Status, Transport};
 use crate::base::error::Error;
 use crate::base::id::Key;
@@ -78,7 +78,7 @@ impl<P: Transport> Core<P> {
             }
             (_, Link::Connecting) => return,
             _ => {
-                self.table.record(key).set(Mark::Dialing, false);
+                self.table.record(key).set(Fact::Dialing, false);
                 return self.table.dials.remove(key);
             }
         };

@@ -4,7 +4,7 @@ use super::Core;
 use super::event::Event;
 use super::memory::Memory;
 use super::phase::Manner;
-use super::record::{Delivery, InputState, Mark, Record};
+use super::record::{Delivery, Fact, InputState, Record};
 use super::step::{READS_A_TURN, Visit};
 use super::table::Table;
 use super::timeouts::Idle;
@@ -174,7 +174,7 @@ impl<P: Transport + ?Sized> Core<P> {
         } else if record.is_pulled() {
             record.delivery = Delivery::Owed;
         }
-        record.set(Mark::Demanded, true);
+        record.set(Fact::Demanded, true);
         Ok(false)
     }
 
@@ -184,7 +184,7 @@ impl<P: Transport + ?Sized> Core<P> {
         if let Ok(key) = self.changed(id) {
             let record = self.table.record(key);
             record.delivery = Delivery::Pulled;
-            record.set(Mark::Demanded, false);
+            record.set(Fact::Demanded, false);
         }
     }
 
@@ -215,7 +215,7 @@ impl Record {
         } else if !self.is_pulled() {
             Error::InvalidArgument
         } else {
-            self.set(Mark::Demanded, true);
+            self.set(Fact::Demanded, true);
             Error::WouldBlock
         }
     }
@@ -240,7 +240,7 @@ impl Record {
             Ok(_) if reads_left > 1 => Delivery::Readable { reads_left: reads_left - 1 },
             _ => Delivery::Pulled,
         };
-        self.set(Mark::Demanded, matches!(result, Err(Error::WouldBlock)));
+        self.set(Fact::Demanded, matches!(result, Err(Error::WouldBlock)));
         result
     }
 }

@@ -4,7 +4,7 @@ use super::Core;
 use super::options::Options;
 use super::phase::Phase;
 use super::profiles::ProfileId;
-use super::record::{Mark, Record};
+use super::record::{Fact, Record};
 use super::transport::{Medium, Open, Transport};
 use crate::base::error::Error;
 use crate::base::id::{Id, Key};
@@ -62,14 +62,14 @@ impl<P: Transport + ?Sized> Core<P> {
             Ok(_) => {}
             Err(error) => record.phase.abort(error),
         }
-        record.set(Mark::Attached, opened.is_ok());
-        record.set(Mark::Outgoing, connects);
-        record.set(Mark::Server, !connects && medium == Medium::Socket);
-        record.set(Mark::OwnTimeouts, options.timeouts.is_some());
+        record.set(Fact::Attached, opened.is_ok());
+        record.set(Fact::Outgoing, connects);
+        record.set(Fact::Server, !connects && medium == Medium::Socket);
+        record.set(Fact::OwnTimeouts, options.timeouts.is_some());
         // `on_shutdown` has been and gone, and this one must not hold the loop either.
-        record.set(Mark::ClosesWhenQuiet, self.control.state == LoopState::ShuttingDown);
+        record.set(Fact::ClosesWhenQuiet, self.control.state == LoopState::ShuttingDown);
         #[cfg(feature = "names")]
-        record.set(Mark::Dialing, connects && self.table.dials.get(key).is_some());
+        record.set(Fact::Dialing, connects && self.table.dials.get(key).is_some());
         self.occupy(key, &record);
         Ok(id)
     }
@@ -93,7 +93,7 @@ impl<P: Transport + ?Sized> Core<P> {
         let counts = &mut self.table.counts;
         counts.taken += usize::from(record.is_connection());
         counts.open += usize::from(record.is_connection());
-        counts.servers += usize::from(record.has(Mark::Server));
+        counts.servers += usize::from(record.has(Fact::Server));
         *self.table.record(key) = *record;
         self.table.schedule.mark_changed(key);
     }

@@ -9,7 +9,7 @@
 use super::Core;
 use super::memory::Memory;
 use super::phase::Phase;
-use super::record::Mark;
+use super::record::Fact;
 use super::timeouts::Idle;
 use super::transport::{Occasion, Outflow, Produce, Transport};
 use crate::base::error::Error;
@@ -159,7 +159,7 @@ impl<P: Transport + ?Sized> Core<P> {
                     || (record.takes_writes() && self.platform.queued_bytes(key) == 0)
             }
         };
-        record.set(Mark::WatchesFlush, !has_left);
+        record.set(Fact::WatchesFlush, !has_left);
         Ok(has_left)
     }
 
@@ -170,7 +170,7 @@ impl<P: Transport + ?Sized> Core<P> {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn admits_write(&mut self, id: Id, len: usize) -> Result<bool, Error> {
         let record = self.find(id)?;
-        let is_plain = record.phase.is_open() & record.is_stream() & !record.has(Mark::OutputEnded);
+        let is_plain = record.phase.is_open() & record.is_stream() & !record.has(Fact::OutputEnded);
         self.table.schedule.mark_changed(Key::of(id));
         Ok(is_plain || self.table.takes_write(Key::of(id), len)?)
     }
@@ -197,7 +197,7 @@ impl super::table::Table {
             Phase::Failing { cause, .. } if record.is_pulled() => Err(cause),
             Phase::Failing { .. } => {
                 self.counts.dropped_bytes = self.counts.dropped_bytes.wrapping_add(len);
-                record.set(Mark::LostOutput, true);
+                record.set(Fact::LostOutput, true);
                 Ok(false)
             }
             _ => Ok(true),

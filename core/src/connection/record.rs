@@ -35,7 +35,7 @@ use super::writability::Writability;
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Record {
-    marks: u16,
+    facts: u16,
     pub(super) medium: Medium,
     pub(super) input: InputState,
     pub(super) pause: Pause,
@@ -86,9 +86,9 @@ pub(super) enum Speaker {
     Loop,
 }
 
-/// Facts about a connection that are independent of its states, and of each other.
+/// Facts about a connection that are independent of its states, and of each other. Each is a bit.
 #[derive(Clone, Copy)]
-pub(super) enum Mark {
+pub(super) enum Fact {
     /// The transport holds something under its key. It does not for a connect that failed at once.
     Attached,
     /// The loop accepted or adopted the socket.
@@ -98,7 +98,9 @@ pub(super) enum Mark {
     /// It began as a name, and still has a `Dial`.
     #[cfg(feature = "names")]
     Dialing,
+    /// The handler has ended its output. The peer is told once what is queued has left.
     OutputEnded,
+    /// Bytes that a write had accepted have been dropped.
     LostOutput,
     WatchesDrain,
     WatchesFlush,
@@ -112,24 +114,26 @@ pub(super) enum Mark {
     Demanded,
 }
 
+const _: () = assert!((Fact::Demanded as u32) < u16::BITS, "the last fact has a bit");
+
 impl Record {
     pub(super) fn new(medium: Medium, phase: Phase, profile: ProfileId) -> Self {
         let input = if medium == Medium::Writer { InputState::Ended } else { InputState::Open };
         let mut record = Self { phase, medium, input, profile, ..Self::default() };
-        record.set(Mark::Attached, true);
-        record.set(Mark::OutputEnded, medium == Medium::Reader);
+        record.set(Fact::Attached, true);
+        record.set(Fact::OutputEnded, medium == Medium::Reader);
         record
     }
 
     #[inline(always)]
-    pub(super) fn has(&self, mark: Mark) -> bool {
-        let is_for_futures = matches!(mark, Mark::Held | Mark::Demanded | Mark::WatchesFlush);
-        (cfg!(feature = "futures") || !is_for_futures) && self.marks >> mark as u8 & 1 != 0
+    pub(super) fn has(&self, fact: Fact) -> bool {
+        let is_for_futures = matches!(fact, Fact::Held | Fact::Demanded | Fact::WatchesFlush);
+        (cfg!(feature = "futures") || !is_for_futures) && self.facts >> fact as u8 & 1 != 0
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, mark: Mark, is_set: bool) {
-        self.marks = self.marks & !(1 << mark as u8) | u16::from(is_set) << mark as u8;
+    pub(super) fn set(&mut self, fact: Fact, is_set: bool) {
+        self.facts = self.facts & !(1 << fact as u8) | u16::from(is_set) << fact as u8;
     }
 
     /// Bytes have moved in this direction.
@@ -155,7 +159,7 @@ impl Record {
         let output = match self.phase.is_closed() {
             true if self.phase.is_broken() => Writing::Break,
             true => Writing::Close,
-            false if self.has(Mark::OutputEnded) => Writing::End,
+            false if self.has(Fact::OutputEnded) => Writing::End,
             false => Writing::More,
         };
         Wants { occasion, input, output, keeps_room: is_awaited || !self.has_room(), is_awaited }
@@ -198,7 +202,7 @@ impl Record {
 
     #[inline]
     pub(super) fn takes_writes(&self) -> bool {
-        !self.has(Mark::OutputEnded) && !self.phase.is_closed()
+        !self.has(Fact::OutputEnded) && !self.phase.is_closed()
     }
 
     /// A handler that pulls may be waiting only to write. Its retry is what tells it of a failure.
@@ -228,19 +232,19 @@ impl Record {
     #[inline(always)]
     pub(super) fn is_between_requests(&self) -> bool {
         let awaits_more =
-            [Mark::OutputEnded, Mark::WatchesDrain, Mark::WatchesFlush, Mark::ClosesWhenQuiet];
+            [Fact::OutputEnded, Fact::WatchesDrain, Fact::WatchesFlush, Fact::ClosesWhenQuiet];
         let is_awaited = self.delivery == Delivery::Pushed
             || (self.delivery == Delivery::Pulled && !self.is_undemanded());
         matches!(&self.phase, Phase::Open(clocks) if clocks.only_count_silence())
-            & self.has(Mark::AwaitsInput)
-            & awaits_more.iter().fold(true, |none, &mark| none & !self.has(mark))
+            & self.has(Fact::AwaitsInput)
+            & awaits_more.iter().fold(true, |none, &fact| none & !self.has(fact))
             && (self.input == InputState::Open) & (self.pause == Pause::Off) & self.has_room()
             && is_awaited
     }
 
     #[inline]
     fn is_undemanded(&self) -> bool {
-        self.has(Mark::Held) && !self.has(Mark::Demanded)
+        self.has(Fact::Held) && !self.has(Fact::Demanded)
     }
 
     #[inline]
@@ -268,6 +272,6 @@ impl Record {
     /// The error for a call on a connection that has closed. A future gets no `on_close` to learn
     /// the cause from.
     pub(super) fn refusal(&self) -> crate::Error {
-        self.phase.cause().filter(|_| self.has(Mark::Held)).unwrap_or(crate::Error::Closed)
+        self.phase.cause().filter(|_| self.has(Fact::Held)).unwrap_or(crate::Error::Closed)
     }
 }

@@ -1,10 +1,11 @@
-//! What else a handler asks of a connection. Each call checks the id, and changes only the record.
+//! What else a handler asks of a connection. Each call checks the id and changes the record, and
+//! the next step does what follows from that.
 
 use super::Core;
 use super::event::Request;
 use super::memory::Memory;
 use super::phase::{Manner, Phase};
-use super::record::{Delivery, InputState, Mark, Pause, Record};
+use super::record::{Delivery, Fact, InputState, Pause, Record};
 use super::timeouts::Timeouts;
 use super::transport::{End, Side, Transport};
 use crate::base::error::Error;
@@ -69,11 +70,11 @@ impl<P: Transport + ?Sized> Core<P> {
             Request::Pull => record.delivery = Delivery::Pulled,
             Request::EndInput if record.input == InputState::Ended => {}
             Request::EndInput => self.table.set_input(key, InputState::Stopped),
-            Request::EndOutput => record.set(Mark::OutputEnded, true),
-            Request::WatchDrain => record.set(Mark::WatchesDrain, true),
-            Request::CloseWhenQuiet => record.set(Mark::ClosesWhenQuiet, true),
+            Request::EndOutput => record.set(Fact::OutputEnded, true),
+            Request::WatchDrain => record.set(Fact::WatchesDrain, true),
+            Request::CloseWhenQuiet => record.set(Fact::ClosesWhenQuiet, true),
             #[cfg(feature = "futures")]
-            Request::StayWhenQuiet => record.set(Mark::ClosesWhenQuiet, false),
+            Request::StayWhenQuiet => record.set(Fact::ClosesWhenQuiet, false),
         }
         Ok(())
     }
@@ -127,14 +128,14 @@ impl<P: Transport + ?Sized> Core<P> {
         let key = self.changed(id)?;
         let record = &mut self.table.records[key.index()];
         self.table.profiles.change(&mut record.profile, timeouts)?;
-        record.set(Mark::OwnTimeouts, true);
-        record.set(Mark::AwaitsInput, false);
+        record.set(Fact::OwnTimeouts, true);
+        record.set(Fact::AwaitsInput, false);
         Ok(())
     }
 
     pub fn address(&mut self, id: Id, side: Side) -> Result<SocketAddr, Error> {
         match self.find(id)? {
-            record if record.has(Mark::Attached) => self.platform.address(Key::of(id), side),
+            record if record.has(Fact::Attached) => self.platform.address(Key::of(id), side),
             record => Err(record.refusal()),
         }
     }
@@ -143,7 +144,7 @@ impl<P: Transport + ?Sized> Core<P> {
     pub fn attached_stream(&self, id: Id) -> Option<Key> {
         self.find(id)
             .ok()
-            .filter(|it| it.is_stream() && it.has(Mark::Attached))
+            .filter(|it| it.is_stream() && it.has(Fact::Attached))
             .map(|_| Key::of(id))
     }
 
@@ -170,7 +171,7 @@ impl<P: Transport + ?Sized> Core<P> {
         let record = self.table.record(key);
         record.phase = Phase::CONNECTING;
         record.delivery = if record.is_pulled() { Delivery::Pulled } else { Delivery::Pushed };
-        record.set(Mark::Outgoing, false);
+        record.set(Fact::Outgoing, false);
         Ok(())
     }
 }
@@ -183,13 +184,13 @@ impl<P: Transport + ?Sized> Core<P> {
     pub fn hold(&mut self, id: Id) {
         let record = self.table.record(Key::of(id));
         record.delivery = Delivery::Pulled;
-        record.set(Mark::Held, true);
+        record.set(Fact::Held, true);
     }
 
     /// The future has let go, so `on_close` follows its close as usual.
     pub fn let_go(&mut self, id: Id) {
         if let Ok(key) = self.changed(id) {
-            self.table.record(key).set(Mark::Held, false);
+            self.table.record(key).set(Fact::Held, false);
         }
     }
 
@@ -205,6 +206,6 @@ impl<P: Transport + ?Sized> Core<P> {
         record
             .phase
             .cause()
-            .map_or(Ok(record.has(Mark::WatchesDrain) && record.has(Mark::Attached)), Err)
+            .map_or(Ok(record.has(Fact::WatchesDrain) && record.has(Fact::Attached)), Err)
     }
 }

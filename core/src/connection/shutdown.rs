@@ -4,7 +4,7 @@ use super::Core;
 use super::event::Event;
 use super::memory::Memory;
 use super::phase::{Manner, Phase, SILENCE};
-use super::record::{InputState, Mark, Pause, Record, Speaker};
+use super::record::{Fact, InputState, Pause, Record, Speaker};
 use super::transport::{Inflow, Outflow, Status, Transport};
 use crate::base::error::Error;
 use crate::base::id::Key;
@@ -43,7 +43,7 @@ impl<P: Transport> Core<P> {
         }
         // A client's reply may still need an outgoing connection, a pipe or a datagram socket.
         let is_needed = counts.quiet_since == Instant::NEVER
-            || (!record.has(Mark::Server) && counts.servers > 0);
+            || (!record.has(Fact::Server) && counts.servers > 0);
         let quiet_at = match record.phase.last_traffic() {
             _ if is_needed && !is_last_look => return now.after(NEXT_LOOK),
             _ if record.is_datagrams() => Instant::ZERO,
@@ -56,7 +56,7 @@ impl<P: Transport> Core<P> {
         match record.phase {
             Phase::Connecting { .. } if status.queued > 0 => record.phase.abort(Error::Shutdown),
             // A future must not take this for its peer's end.
-            _ if record.has(Mark::Held) && record.is_stream() => {
+            _ if record.has(Fact::Held) && record.is_stream() => {
                 record.phase.close(Some(Error::Shutdown), Manner::Orderly)
             }
             _ => record.phase.close(None, Manner::Orderly),
@@ -73,7 +73,7 @@ impl<P: Transport> Core<P> {
     fn has_output(&mut self, key: Key) -> bool {
         let record = self.table.record(key);
         let is_refused = !record.has_room() && record.takes_writes();
-        record.has(Mark::Attached)
+        record.has(Fact::Attached)
             && record.is_stream()
             && (is_refused
                 || self.platform.queued_bytes(key) > 0
@@ -88,7 +88,7 @@ impl<P: Transport> Core<P> {
         if is_cut {
             record.phase.abort(Error::Shutdown);
         }
-        record.set(Mark::Held, false);
+        record.set(Fact::Held, false);
         self.finish(key, memory)
     }
 
@@ -107,13 +107,13 @@ impl Record {
         let has_output = !matches!(status.output, Outflow::Sent | Outflow::Ended);
         if self.phase.is_connecting() {
             // A greeting that waits behind a silent client's handshake is not under way.
-            return (self.has(Mark::Server) || status.queued == 0)
+            return (self.has(Fact::Server) || status.queued == 0)
                 && status.input != Inflow::HeldUp;
         }
         // What a future waits for shows more than a callback can: whether a reply is still owed.
-        let is_reading = self.has(Mark::Demanded) && !self.has_stopped_reading();
-        let is_reply_owed = self.has(Mark::Held)
-            && match self.has(Mark::Server) {
+        let is_reading = self.has(Fact::Demanded) && !self.has_stopped_reading();
+        let is_reply_owed = self.has(Fact::Held)
+            && match self.has(Fact::Server) {
                 true => self.last_speaker == Speaker::Peer || !is_reading,
                 false => self.last_speaker == Speaker::Loop && is_reading,
             };

@@ -18,7 +18,7 @@ use super::Core;
 use super::event::Event;
 use super::memory::Memory;
 use super::phase::{Manner, Phase};
-use super::record::{Delivery, Mark, Pause, Record, Speaker};
+use super::record::{Delivery, Fact, Pause, Record, Speaker};
 use super::timeouts::Idle;
 use super::transport::{Ask, Inflow, Link, Occasion, Outflow, Status, Transport};
 use crate::base::error::Error;
@@ -175,7 +175,7 @@ impl<P: Transport> Core<P> {
             let deadline = record.phase.deadline(self.table.profiles.of(record));
             if deadline <= visit.judged_at
                 || record.is_closed()
-                || record.has(Mark::ClosesWhenQuiet)
+                || record.has(Fact::ClosesWhenQuiet)
             {
                 occasion = Occasion::Overdue;
             }
@@ -184,7 +184,7 @@ impl<P: Transport> Core<P> {
         #[allow(unused_mut, reason = "only a dial changes it")]
         let mut status = self.platform.settle(key, wants, memory);
         #[cfg(feature = "names")]
-        if self.table.record(key).has(Mark::Dialing) {
+        if self.table.record(key).has(Fact::Dialing) {
             self.continue_dialing(key, &mut status);
         }
         let record = self.table.record(key);
@@ -218,14 +218,14 @@ impl<P: Transport> Core<P> {
             if status.link == Link::Open {
                 // What was written meanwhile leaves together with what the callback writes.
                 (record.phase, visit.occasion) = (Phase::OPEN, Some(occasion));
-                return Some(if record.has(Mark::Outgoing) {
+                return Some(if record.has(Fact::Outgoing) {
                     Event::Connect
                 } else {
                     Event::Handshake
                 });
             }
             #[cfg(feature = "names")]
-            if record.has(Mark::Dialing) && self.take_answer(key) {
+            if record.has(Fact::Dialing) && self.take_answer(key) {
                 return Some(Event::Resolve);
             }
         }
@@ -270,8 +270,8 @@ impl<P: Transport> Core<P> {
             let pause = Nanos(now.since(record.phase.last_traffic()).0 / 2);
             deadline = deadline.min(now.after(pause.max(SHORTEST_POLL).min(LONGEST_POLL)));
         }
-        record.set(Mark::AwaitsInput, status.interest == Interest::READ);
-        let Some(next_look) = self.look_ahead(key, status, visit, &mut event) else {
+        record.set(Fact::AwaitsInput, status.interest == Interest::READ);
+        let Some(next_look) = self.attend_to_waits(key, status, visit, &mut event) else {
             return self.finish(key, memory);
         };
         self.table.schedule.wake_by(key, deadline.min(next_look));
@@ -293,7 +293,7 @@ impl<P: Transport> Core<P> {
     /// Sees to what a connection waits for besides its input. Returns when to look again, or `None`
     /// if it is over.
     #[inline(always)]
-    fn look_ahead(
+    fn attend_to_waits(
         &mut self,
         key: Key,
         status: &Status,
@@ -302,7 +302,7 @@ impl<P: Transport> Core<P> {
     ) -> Option<Instant> {
         let mut next_look = Instant::NEVER;
         #[cfg(feature = "names")]
-        if self.table.record(key).has(Mark::Dialing) {
+        if self.table.record(key).has(Fact::Dialing) {
             next_look = self.next_attempt_at(key);
         }
         let record = &mut self.table.records[key.index()];
@@ -325,24 +325,24 @@ impl<P: Transport> Core<P> {
         }
         let has_left = matches!(status.output, Outflow::Sent | Outflow::Ended)
             && !record.phase.is_connecting();
-        let (is_flush, is_failing) = (record.has(Mark::WatchesFlush), record.phase.is_failing());
+        let (is_flush, is_failing) = (record.has(Fact::WatchesFlush), record.phase.is_failing());
         if has_left
             && event.is_none()
-            && (is_flush || (record.has(Mark::WatchesDrain) && !is_failing))
+            && (is_flush || (record.has(Fact::WatchesDrain) && !is_failing))
         {
             let waits = !is_flush || !(is_failing || self.platform.outlives_loop());
             match waits.then(|| self.platform.undelivered(key)).flatten() {
                 Some(ask_again) => next_look = ask_again,
                 None => {
                     record
-                        .set(if is_flush { Mark::WatchesFlush } else { Mark::WatchesDrain }, false);
+                        .set(if is_flush { Fact::WatchesFlush } else { Fact::WatchesDrain }, false);
                     *event = Some(if is_flush { Event::Writability(true) } else { Event::Drained });
                 }
             }
         }
         if (visit.ask.is_some() && record.is_listening()) || record.is_owed_an_offer() {
             self.table.schedule.mark_changed(key);
-        } else if record.has(Mark::ClosesWhenQuiet) {
+        } else if record.has(Fact::ClosesWhenQuiet) {
             next_look = next_look.min(self.close_if_quiet(key, status, visit.judged_at));
         }
         Some(next_look)
@@ -368,7 +368,7 @@ impl Record {
         }
         match status.input {
             // A server lingers for as long as an upload goes on, so that its early reply arrives.
-            Inflow::Discarding(1..) if self.has(Mark::Server) => {
+            Inflow::Discarding(1..) if self.has(Fact::Server) => {
                 self.phase.note_traffic(Idle::Read)
             }
             Inflow::Discarding(A_DOWNLOAD..) => self.phase.stop_lingering(),

@@ -4,7 +4,7 @@
 use super::dial::Dials;
 use super::listener::Listener;
 use super::profiles::Profiles;
-use super::record::{Mark, Record};
+use super::record::{Fact, Record};
 use super::schedule::Schedule;
 use super::timeouts::Timeouts;
 use crate::base::id::Key;
@@ -114,7 +114,7 @@ impl Profiles {
     /// A datagram socket serves every peer, so the loop's own timeouts do not apply to it.
     #[inline]
     pub(super) fn of(&self, record: &Record) -> &Timeouts {
-        let has_none = record.is_datagrams() && !record.has(Mark::OwnTimeouts);
+        let has_none = record.is_datagrams() && !record.has(Fact::OwnTimeouts);
         if has_none { &const { Timeouts::new() } } else { self.timeouts(record.profile) }
     }
 }

@@ -165,3 +165,15 @@ impl Display for Escaped<'_> {
         write!(Escaping(f, self.is_quoted), "{}", self.text)
     }
 }
+
+impl fmt::Debug for MetricsPage<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MetricsPage").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for MetricFamily<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MetricFamily").field(&self.name).finish()
+    }
+}

@@ -181,3 +181,9 @@ impl Client {
         matches!(self.stage, Stage::Asking(_))
     }
 }
+
+impl<F> core::fmt::Debug for MetricsEndpoint<F> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("MetricsEndpoint").finish_non_exhaustive()
+    }
+}

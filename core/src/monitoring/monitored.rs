@@ -68,3 +68,9 @@ impl<H: Handler, F: FnMut(&H, &mut MetricsPage<'_>)> Wrapper for Monitored<H, F>
         endpoint.clients.get(id)?.send(cx, &mut |page| (self.fill)(handler, page))
     }
 }
+
+impl<H: core::fmt::Debug, F> core::fmt::Debug for Monitored<H, F> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_tuple("Monitored").field(&self.parts.0).finish()
+    }
+}

@@ -246,20 +246,6 @@ impl Sockets for Platform {
         self.world().finish_lookup(id, addresses)
     }
 
-    fn can_peek(&mut self, _: Key) -> bool {
-        false
-    }
-
-    #[cfg(feature = "std")]
-    fn send_file(&mut self, _: Key, _: &std::fs::File, _: u64, _: usize) -> Result<usize, Error> {
-        Err(Error::Unsupported)
-    }
-
-    #[cfg(feature = "std")]
-    fn exit_status(&mut self, _: Key) -> Option<std::process::ExitStatus> {
-        None
-    }
-
     fn undelivered_bytes(&mut self, key: Key) -> usize {
         let Descriptor::Stream(id) = self.descriptor(key) else { return 0 };
         self.world().bytes_under_way(id)

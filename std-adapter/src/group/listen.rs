@@ -167,3 +167,9 @@ impl<'a, H: Handler, P> GroupPart<'a, H, P> {
         Ok(id)
     }
 }
+
+impl<H: Handler, P> std::fmt::Debug for GroupPart<'_, H, P> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("GroupPart").field("group", &self.group).finish_non_exhaustive()
+    }
+}

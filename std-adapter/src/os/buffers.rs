@@ -130,10 +130,7 @@ mod tests {
     }
 
     fn room_now(stream: &Socket, kind: Kind) -> usize {
-        let room = write_room(stream, kind, 1).unwrap();
-        // Only the core can read the fields.
-        let text = format!("{room:?}");
-        text.split([' ', ',']).find_map(|word| word.parse().ok()).unwrap()
+        write_room(stream, kind, 1).unwrap().now
     }
 
     #[test]

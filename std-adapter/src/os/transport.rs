@@ -15,7 +15,6 @@ use ioratio_core::port::{
 use ioratio_core::{Endpoint, Error, Instant};
 use rustix::net::{RecvFlags, recv};
 use socket2::{SockAddr, Socket};
-use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Shutdown, SocketAddr};
 #[cfg(posix)]
@@ -94,12 +93,11 @@ impl Sockets for Os {
         }
     }
 
-    fn can_peek(&mut self, _key: Key) -> bool {
-        #[cfg(target_os = "linux")]
-        if let (Some(pipe), Kind::Pipe) = (&self.sockets[_key.index()], self.kinds[_key.index()]) {
-            return self.mirror.prepare_for(pipe).is_ok();
-        }
-        false
+    #[cfg(target_os = "linux")]
+    fn can_peek(&mut self, key: Key) -> bool {
+        let pipe =
+            self.sockets[key.index()].as_ref().filter(|_| self.kinds[key.index()] == Kind::Pipe);
+        pipe.is_some_and(|pipe| self.mirror.prepare_for(pipe).is_ok())
     }
 
     fn peek(&mut self, key: Key, buffer: &mut [u8]) -> Result<usize, Error> {
@@ -119,16 +117,17 @@ impl Sockets for Os {
     }
 
     #[cfg(posix)]
-    fn send_file(&mut self, key: Key, file: &File, at: u64, len: usize) -> Result<usize, Error> {
+    fn send_file(
+        &mut self,
+        key: Key,
+        file: &std::fs::File,
+        at: u64,
+        len: usize,
+    ) -> Result<usize, Error> {
         let (socket, Kind::Tcp | Kind::Unix) = self.entry(key)? else {
             return Err(Error::Unsupported);
         };
         without_blocking(socket, || raw::send_file(socket, file, at, len)).map_err(os_error)
-    }
-
-    #[cfg(not(posix))]
-    fn send_file(&mut self, _: Key, _: &File, _: u64, _: usize) -> Result<usize, Error> {
-        Err(Error::Unsupported)
     }
 
     #[cfg(target_os = "linux")]
@@ -147,11 +146,9 @@ impl Sockets for Os {
         self.mirror.relay(socket(from)?.0, socket(to)?.0, unsent)
     }
 
-    fn exit_status(&mut self, _key: Key) -> Option<std::process::ExitStatus> {
-        #[cfg(posix)]
-        return self.status_of(_key);
-        #[cfg(not(posix))]
-        None
+    #[cfg(posix)]
+    fn exit_status(&mut self, key: Key) -> Option<std::process::ExitStatus> {
+        self.status_of(key)
     }
 
     fn end_output(&mut self, key: Key) -> Result<(), Error> {

@@ -47,6 +47,7 @@ impl<H: Handler> Context<'_, H> {
 
     /// Starts a connect. It ends in [`Handler::on_connect`] or, however it fails, in
     /// [`Handler::on_close`]. Writes are queued meanwhile. A full table gives the state back.
+    /// A Unix listener whose backlog is full is [`Error::ConnectionRefused`].
     pub fn connect_with<'e>(
         &mut self,
         endpoint: impl Into<Endpoint<'e>>,

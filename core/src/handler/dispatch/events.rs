@@ -5,7 +5,6 @@ use crate::base::error::Error;
 use crate::base::failure::{Activity, Failure};
 use crate::base::id::{Id, Key};
 use crate::base::part::PartPath;
-use crate::connection::Core;
 use crate::connection::event::{Datagram, Event};
 use crate::connection::step::Visit;
 use crate::connection::transport::Transport;
@@ -160,8 +159,7 @@ where
     #[cold]
     #[inline(never)]
     fn fail(&mut self, id: Id, activity: Activity, error: Error) {
-        let (core, memory) = &mut self.engine();
-        let core: &mut Core = *core;
+        let Context { core, memory, .. } = &mut self.split().1;
         let _ = match error {
             // It serves every peer, and one of them must not end it for the others.
             _ if core.find(id).is_ok_and(|record| record.is_datagrams()) => Ok(()),
