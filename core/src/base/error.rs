@@ -7,6 +7,8 @@ use core::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+// With a whole word for its tag, it is copied in two words and not byte by byte.
+#[repr(u32)]
 pub enum Error {
     /// A queue, a table or the buffer pool has no room now.
     Full,
