@@ -105,7 +105,8 @@ impl Ids {
     }
 
     /// Frees a live slot.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn retire(&mut self, index: u32) {
         if let Some(slot) = self.slots.get_mut(index as usize) {
             *slot = IdSlot { generation: slot.generation.wrapping_add(1), next: self.free };

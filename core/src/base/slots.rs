@@ -12,8 +12,11 @@ impl<T: Default> Slots<T> {
     /// Fills a vector that started empty, so that it sat in `.bss` and took no flash.
     #[inline(always)]
     pub fn filling<const N: usize>(vector: &'static mut heapless::Vec<T, N>) -> Self {
-        // With the length known, the compiler turns the rest into a few stores.
-        vector.clear();
+        // With the length known, the compiler turns the rest into a few stores. For entries that
+        // have a destructor, this would link a loop that never runs.
+        if !core::mem::needs_drop::<T>() {
+            vector.clear();
+        }
         while vector.push(T::default()).is_ok() {}
         Self::Static(vector)
     }

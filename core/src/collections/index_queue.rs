@@ -45,7 +45,8 @@ impl IndexQueue {
         (self.len > 0).then_some(self.head)
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn pop(&mut self) -> Option<u32> {
         let index = self.head;
         let Next(next) = core::mem::take(self.next.get_mut(index as usize)?);

@@ -12,6 +12,7 @@ use crate::base::slots::Slots;
 use crate::collections::heap::{Entry, Heap, Position};
 use crate::collections::index_queue::{IndexQueue, Next};
 use core::cell::RefCell;
+use core::mem::MaybeUninit;
 use core::task::Waker;
 use heapless::Vec;
 
@@ -32,9 +33,9 @@ pub struct FutureStorage<
 > {
     memory: [Share<BYTES>; FUTURES],
     spans: Vec<Span, FUTURES>,
-    stack: Vec<WakeStack, 1>,
+    stack: MaybeUninit<WakeStack>,
     #[cfg(not(feature = "std"))]
-    scheduler: Vec<Scheduler, 1>,
+    scheduler: MaybeUninit<Scheduler>,
     future_cells: Vec<WakeCell, FUTURES>,
     future_ids: Vec<IdSlot, FUTURES>,
     futures: Vec<FutureSlot, FUTURES>,
@@ -80,9 +81,9 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
         Self {
             memory: [Share::EMPTY; FUTURES],
             spans: Vec::new(),
-            stack: Vec::new(),
+            stack: MaybeUninit::uninit(),
             #[cfg(not(feature = "std"))]
-            scheduler: Vec::new(),
+            scheduler: MaybeUninit::uninit(),
             future_cells: Vec::new(),
             future_ids: Vec::new(),
             futures: Vec::new(),
@@ -99,7 +100,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
     }
 
     pub(super) fn build(&'static mut self, notify: Notify) -> Built {
-        let stack = &fill(&mut self.stack, [WakeStack::new(notify)])[0];
+        let stack = &*self.stack.write(WakeStack::new(notify));
         let cell = |owner| WakeCell::new(owner, Shared::Static(stack));
         let cells = Cells {
             stack: Shared::Static(stack),
@@ -111,12 +112,12 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
         let spans = fill(&mut self.spans, core::iter::repeat(Span::default()));
         let arena = Some(Arena::new(Share::joined(&mut self.memory), spans));
         let memory = Memory { boxes: Slots::filling(&mut self.boxes), arena };
-        let [ordinary, prompt, spawners, sharers] =
-            self.queues.each_mut().map(|it| IndexQueue::new(Slots::filling(it)));
-        let due = Due::new(Slots::filling(&mut self.urgency), [ordinary, prompt]);
+        let [ordinary, prompt, spawners, sharers] = &mut self.queues;
+        let queue = |links| IndexQueue::new(Slots::filling(links));
+        let due = Due::new(Slots::filling(&mut self.urgency), [queue(ordinary), queue(prompt)]);
         let ids = Ids::new(Slots::filling(&mut self.future_ids));
         let futures = Futures::new(ids, Slots::filling(&mut self.futures), due, 0);
-        let (spawners, sharers) = (Line::new(spawners), Line::new(sharers));
+        let (spawners, sharers) = (Line::new(queue(spawners)), Line::new(queue(sharers)));
         let holds = Holds(Slots::filling(&mut self.holds));
         let (own, nested) = (&mut self.deadlines, &mut self.nested_deadlines);
         let sleeps = Sleeps::new(
@@ -128,7 +129,7 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
         let scheduler =
             Scheduler::new(cells, memory, Tables { futures, holds, sleeps, spawners, sharers });
         #[cfg(not(feature = "std"))]
-        let scheduler = &fill(&mut self.scheduler, [scheduler])[0];
+        let scheduler = self.scheduler.write(scheduler);
         scheduler
     }
 }
@@ -143,9 +144,10 @@ impl<const FUTURES: usize, const BYTES: usize, const SOCKETS: usize, const SLEEP
 
 fn fill<T, const N: usize>(
     vector: &'static mut Vec<T, N>,
-    values: impl IntoIterator<Item = T>,
+    values: impl Iterator<Item = T>,
 ) -> &'static mut [T] {
-    values.into_iter().take(N).for_each(|value| _ = vector.push(value));
+    vector.clear();
+    vector.extend(values.take(N));
     vector
 }
 
