@@ -67,13 +67,12 @@ impl Ports {
         wanted: u16,
         mut is_used: impl FnMut(u16) -> bool,
     ) -> Result<u16, Error> {
-        for _ in FIRST_DYNAMIC_PORT..=u16::MAX {
+        let tries = if wanted == 0 { u16::MAX - FIRST_DYNAMIC_PORT + 1 } else { 1 };
+        for _ in 0..tries {
             self.0 = self.0.wrapping_add(1);
             let port = if wanted == 0 { self.0 | FIRST_DYNAMIC_PORT } else { wanted };
             if !is_used(port) {
                 return Ok(port);
-            } else if wanted != 0 {
-                break;
             }
         }
         Err(Error::AddressInUse)

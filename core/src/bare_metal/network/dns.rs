@@ -153,11 +153,8 @@ impl Resolver {
 
     pub fn report(&self, selection: &mut Selection<'_>) {
         for lookup in self.lookups.iter().flatten() {
-            report(
-                selection,
-                lookup.key,
-                Ready::new(matches!(lookup.stage, Stage::Done(_)), false),
-            );
+            let is_done = matches!(lookup.stage, Stage::Done(_));
+            report(selection, lookup.key, Ready::new(is_done, false));
         }
     }
 

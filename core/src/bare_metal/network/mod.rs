@@ -41,7 +41,7 @@ use smoltcp::phy::Device;
 use smoltcp::wire::Ipv4Cidr;
 
 /// The most frames that one poll takes in, and that it sends for each socket.
-const FRAMES_A_POLL: u64 = 8;
+const FRAMES_A_POLL: u32 = 8;
 /// How soon to try again when the device has no room to send.
 const SEND_RETRY: Nanos = Nanos::millis(1);
 /// The same while its link is down, which can last.
@@ -91,10 +91,10 @@ impl<D: Device> Network<D> {
         sockets: &'static mut Sockets<TCP, RECEIVE, SEND, LISTENERS, ALL>,
         readiness: &'static Readiness,
     ) -> Self {
-        let (tables, interface) = sockets.fill(interface);
+        let (tables, place) = sockets.fill();
         Self {
             monitor: Monitor { device, sending: Default::default(), arrival: Arrival::Other },
-            interface,
+            interface: place.write(interface),
             tables,
             rings: if TCP == 0 {
                 Rings::NONE
@@ -176,17 +176,12 @@ impl<D: Device> Network<D> {
         for round in 0..FRAMES_A_POLL {
             let sent = self.send_frames(now);
             // The round keeps connections that arrive in one poll in their order.
-            let stamp = now.after(Nanos(round));
+            let stamp = now.after(Nanos(round.into()));
             self.tables.replenish(stamp);
-            let set = &mut self.tables.set;
-            if self.interface.poll_ingress_single(timestamp, &mut self.monitor, set)
-                != PollIngressSingleResult::None
-            {
-                #[cfg(feature = "smoltcp-dns")]
-                self.resolver.collect(set, Error::NotFound);
+            if self.receive_frame(timestamp) {
                 self.tables.note_arrival(self.monitor.arrival, stamp);
             } else if !sent {
-                let due = match self.interface.poll_at(timestamp, set) {
+                let due = match self.interface.poll_at(timestamp, &self.tables.set) {
                     None => Instant::NEVER,
                     #[cfg(feature = "network-status")]
                     Some(due) if due <= timestamp && !self.link.is_up => {
@@ -202,6 +197,16 @@ impl<D: Device> Network<D> {
             }
         }
         self.next_poll = Instant::ZERO;
+    }
+
+    /// Returns whether a frame had come. Apart, so that it shares its stack with sending.
+    #[inline(never)]
+    fn receive_frame(&mut self, timestamp: smoltcp::time::Instant) -> bool {
+        let set = &mut self.tables.set;
+        let received = self.interface.poll_ingress_single(timestamp, &mut self.monitor, set);
+        #[cfg(feature = "smoltcp-dns")]
+        self.resolver.collect(set, Error::NotFound);
+        received != PollIngressSingleResult::None
     }
 
     /// Sends at most one frame for each socket, and returns whether it sent any. It leaves the next

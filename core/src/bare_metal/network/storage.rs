@@ -4,6 +4,7 @@ use super::input::Input;
 use super::peers::{NO_KEEP_ALIVE, Peer};
 use crate::base::id::Key;
 use crate::base::time::Instant;
+use core::mem::MaybeUninit;
 use heapless::Vec;
 use smoltcp::iface::{Interface, SocketHandle, SocketSet, SocketStorage};
 use smoltcp::socket::tcp;
@@ -26,7 +27,7 @@ pub struct Sockets<
 > {
     buffers: [([u8; RECEIVE], [u8; SEND]); TCP],
     /// Here, so that it is not copied about the stack with the loop.
-    interface: Vec<Interface, 1>,
+    interface: MaybeUninit<Interface>,
     set: Vec<SocketStorage<'static>, ALL>,
     streams: Vec<Stream, TCP>,
     listeners: Vec<Listener, LISTENERS>,
@@ -54,36 +55,6 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    #[inline(always)]
-    pub fn new(
-        set: SocketSet<'static>,
-        #[cfg(any(feature = "smoltcp-dhcp", feature = "smoltcp-dns", feature = "smoltcp-udp"))]
-        capacity: usize,
-        streams: &'static mut [Stream],
-        listeners: &'static mut heapless::VecView<Listener>,
-        #[cfg(feature = "smoltcp-udp")] datagrams: &'static mut heapless::VecView<
-            super::binding::Binding,
-        >,
-    ) -> Self {
-        Self {
-            set,
-            streams,
-            listeners,
-            #[cfg(feature = "smoltcp-udp")]
-            datagrams,
-            #[cfg(any(
-                feature = "smoltcp-dhcp",
-                feature = "smoltcp-dns",
-                feature = "smoltcp-udp"
-            ))]
-            capacity,
-            reserved_for_connects: 0,
-            is_socket_wanted: false,
-            short_until: Instant::ZERO,
-            probe_lag: 0,
-        }
-    }
-
     /// smoltcp would panic with the set full.
     #[cfg(any(feature = "smoltcp-dhcp", feature = "smoltcp-dns", feature = "smoltcp-udp"))]
     pub fn add(
@@ -176,7 +147,7 @@ impl<
         const { assert!(TCP == 0 || (RECEIVE > 0 && SEND > 0), "a socket needs both buffers") };
         Self {
             buffers: [([0; RECEIVE], [0; SEND]); TCP],
-            interface: Vec::new(),
+            interface: MaybeUninit::uninit(),
             set: Vec::new(),
             streams: Vec::new(),
             listeners: Vec::new(),
@@ -187,33 +158,34 @@ impl<
 
     // Apart, so that the socket that is built here leaves the stack again.
     #[inline(never)]
-    pub(super) fn fill(
-        &'static mut self,
-        interface: Interface,
-    ) -> (Tables, &'static mut Interface) {
-        let _ = self.interface.push(interface);
-        while self.set.push(SocketStorage::EMPTY).is_ok() {}
+    pub(super) fn fill(&'static mut self) -> (Tables, &'static mut MaybeUninit<Interface>) {
+        // Not `EMPTY`, all of whose bytes would be kept in flash.
+        while self.set.push(SocketStorage::default()).is_ok() {}
         let mut set = SocketSet::new(&mut self.set[..]);
         for (receive, send) in &mut self.buffers {
-            let [receive, send] = [&mut receive[..], send].map(tcp::SocketBuffer::new);
-            let handle = set.add(tcp::Socket::new(receive, send));
+            let ring = |bytes: &'static mut [u8]| tcp::SocketBuffer::new(bytes);
+            let handle = set.add(tcp::Socket::new(ring(receive), ring(send)));
             let _ =
                 self.streams.push(Stream::new(handle, Role::Free, NO_KEEP_ALIVE, Instant::ZERO));
         }
-        let tables = Tables::new(
+        let tables = Tables {
             set,
+            streams: &mut self.streams,
+            listeners: &mut self.listeners,
+            #[cfg(feature = "smoltcp-udp")]
+            datagrams: &mut self.datagrams,
             #[cfg(any(
                 feature = "smoltcp-dhcp",
                 feature = "smoltcp-dns",
                 feature = "smoltcp-udp"
             ))]
-            ALL,
-            &mut self.streams,
-            &mut self.listeners,
-            #[cfg(feature = "smoltcp-udp")]
-            &mut self.datagrams,
-        );
-        (tables, &mut self.interface[0])
+            capacity: ALL,
+            reserved_for_connects: 0,
+            is_socket_wanted: false,
+            short_until: Instant::ZERO,
+            probe_lag: 0,
+        };
+        (tables, &mut self.interface)
     }
 }
 

@@ -12,7 +12,6 @@
 use super::input::Input;
 use super::peers::NO_KEEP_ALIVE;
 use super::storage::{Handshake, Listener, Role, Stream, Tables, Tuning};
-use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::time::Instant;
 use crate::connection::options::SocketOptions;
@@ -26,7 +25,7 @@ use smoltcp::socket::tcp::{Socket, State};
 const LONGEST_KEEP_ALIVE_SECONDS: u64 = 32_767;
 
 impl Tuning {
-    #[inline]
+    #[inline(never)]
     pub fn of(options: &SocketOptions) -> Self {
         let seconds = |idle: Duration| idle.as_secs().clamp(1, LONGEST_KEEP_ALIVE_SECONDS) as u32;
         Self {
@@ -67,14 +66,11 @@ pub(super) fn forget_peer(socket: &mut Socket<'_>) {
 }
 
 impl Tables {
-    pub fn connection(&mut self, key: Key) -> Result<&mut Socket<'static>, Error> {
-        let handle = self.stream(key)?.handle;
-        Ok(socket(&mut self.set, handle))
-    }
-
-    pub fn stream(&mut self, key: Key) -> Result<&mut Stream, Error> {
-        let stream = self.streams.iter_mut().find(|stream| stream.role == Role::Connection(key));
-        stream.ok_or(Error::Unsupported)
+    #[inline(never)]
+    pub fn connection(&mut self, key: Key) -> Option<(&mut Stream, &mut Socket<'static>)> {
+        let stream = self.streams.iter_mut().find(|stream| stream.role == Role::Connection(key))?;
+        let socket = socket(&mut self.set, stream.handle);
+        Some((stream, socket))
     }
 
     pub fn listener(&self, key: Key) -> Option<&Listener> {
@@ -171,14 +167,19 @@ impl Tables {
     }
 
     /// Puts the listener's oldest connection under `key`.
-    pub fn accept(&mut self, listener: Key, key: Key) -> Result<(), Error> {
-        let set = &mut self.set;
-        let oldest = (self.streams.iter_mut())
-            .filter(|stream| stream.role == Role::Spare(listener))
-            .filter(|stream| can_be_accepted(socket(set, stream.handle)))
-            .min_by_key(|stream| stream.since);
-        oldest.ok_or(Error::WouldBlock)?.role = Role::Connection(key);
-        Ok(())
+    pub fn accept(&mut self, listener: Key, key: Key) -> Option<&mut Socket<'static>> {
+        let mut oldest: Option<&mut Stream> = None;
+        for stream in self.streams.iter_mut() {
+            if stream.role == Role::Spare(listener)
+                && can_be_accepted(socket(&mut self.set, stream.handle))
+                && oldest.as_ref().is_none_or(|oldest| stream.since < oldest.since)
+            {
+                oldest = Some(stream);
+            }
+        }
+        let stream = oldest?;
+        stream.role = Role::Connection(key);
+        Some(socket(&mut self.set, stream.handle))
     }
 
     /// Closes a connection, or a listener with the connections that wait for it.

@@ -1,6 +1,6 @@
 //! The network's answers to the loop.
 
-use super::storage::{Listener, Role, Tuning};
+use super::storage::{Listener, Role, Stream, Tuning};
 use super::tcp::{expects_input, is_connecting};
 use super::{Network, address};
 use crate::bare_metal::driver::{Behind, Condition, Driver, Rings};
@@ -19,8 +19,7 @@ use smoltcp::socket::tcp::{RecvError, Socket, State};
 impl<D: Device> Network<D> {
     fn listen(&mut self, key: Key, at: SocketAddr, options: &SocketOptions) -> Result<(), Error> {
         let mut endpoint = address::local(at, self.interface)?;
-        let is_used = |port| self.tables.uses_tcp_port(port, endpoint.port == 0);
-        endpoint.port = self.ports.claim(endpoint.port, is_used)?;
+        endpoint.port = self.claim_port(endpoint.port)?;
         let (backlog, tuning) = (options.backlog.max(1), Tuning::of(options));
         let listener = Listener { key, endpoint, backlog, tuning };
         self.tables.listeners.push(listener).map_err(|_| Error::Exhausted)
@@ -28,7 +27,7 @@ impl<D: Device> Network<D> {
 
     fn connect(&mut self, key: Key, to: SocketAddr, options: &SocketOptions) -> Result<(), Error> {
         let remote = address::remote(to)?;
-        let port = self.ports.claim(0, |port| self.tables.uses_tcp_port(port, true))?;
+        let port = self.claim_port(0)?;
         let socket = self.tables.claim(Role::Connection(key), Tuning::of(options), Instant::ZERO);
         let socket = socket.ok_or(Error::Exhausted)?;
         let started = socket.connect(self.interface.context(), remote, port);
@@ -38,8 +37,13 @@ impl<D: Device> Network<D> {
         })
     }
 
-    /// A connection's socket, for a change that may give smoltcp something to send.
-    fn change(&mut self, key: Key) -> Result<&mut Socket<'static>, Error> {
+    #[inline(never)]
+    fn claim_port(&mut self, wanted: u16) -> Result<u16, Error> {
+        self.ports.claim(wanted, |port| self.tables.uses_tcp_port(port, wanted == 0))
+    }
+
+    /// A connection, for a change that may give smoltcp something to send.
+    fn change(&mut self, key: Key) -> Option<(&mut Stream, &mut Socket<'static>)> {
         self.next_poll = Instant::ZERO;
         self.tables.connection(key)
     }
@@ -136,14 +140,15 @@ impl<D: Device + 'static> Driver for Network<D> {
     }
 
     fn abandon(&mut self, key: Key) {
-        if let Ok(socket) = self.change(key) {
+        if let Some((_, socket)) = self.change(key) {
             socket.abort();
         }
     }
 
     fn accept(&mut self, listener: Key, key: Key) -> Result<Option<SocketAddr>, Error> {
-        self.tables.accept(listener, key)?;
-        Ok(self.change(key)?.remote_endpoint().map(Into::into))
+        let socket = self.tables.accept(listener, key).ok_or(Error::WouldBlock)?;
+        self.next_poll = Instant::ZERO;
+        Ok(socket.remote_endpoint().map(Into::into))
     }
 
     #[cfg(feature = "smoltcp-dns")]
@@ -157,9 +162,8 @@ impl<D: Device + 'static> Driver for Network<D> {
 
     #[inline]
     fn condition(&mut self, key: Key) -> Condition {
-        let has_ended_output = self.tables.stream(key).is_ok_and(|stream| stream.has_ended_output);
-        let socket = match self.tables.connection(key) {
-            Ok(socket) if !is_connecting(socket) => socket,
+        let (has_ended_output, socket) = match self.tables.connection(key) {
+            Some((stream, socket)) if !is_connecting(socket) => (stream.has_ended_output, socket),
             _ => return Condition::CONNECTING,
         };
         // Once it is closed, smoltcp tells the peer's end from a reset only when no bytes are left.
@@ -185,28 +189,27 @@ impl<D: Device + 'static> Driver for Network<D> {
     }
 
     fn peek(&mut self, key: Key, buffer: &mut [u8]) {
-        let _ = self.tables.connection(key).map(|socket| socket.peek_slice(buffer));
+        let _ = self.tables.connection(key).map(|(_, socket)| socket.peek_slice(buffer));
     }
 
     fn consume(&mut self, key: Key, count: usize) {
-        let Some(Ok(socket)) = (count > 0).then(|| self.change(key)) else { return };
+        let Some(Some((stream, socket))) = (count > 0).then(|| self.change(key)) else { return };
         // The ring may wrap around.
         let mut left = count;
         for _ in 0..2 {
             left -=
                 socket.recv(|bytes| (bytes.len().min(left), bytes.len().min(left))).unwrap_or(0);
         }
-        let _ = self.tables.stream(key).map(|stream| stream.input.note_read(count));
+        stream.input.note_read(count);
     }
 
     fn write(&mut self, key: Key, bytes: &[u8]) {
-        let _ = self.change(key).map(|socket| socket.send_slice(bytes));
+        let _ = self.change(key).map(|(_, socket)| socket.send_slice(bytes));
     }
 
     fn end_output(&mut self, key: Key) {
         // The next poll sends it.
-        self.next_poll = Instant::ZERO;
-        let _ = self.tables.stream(key).map(|stream| stream.has_ended_output = true);
+        let _ = self.change(key).map(|(stream, _)| stream.has_ended_output = true);
     }
 
     fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
@@ -220,10 +223,14 @@ impl<D: Device + 'static> Driver for Network<D> {
             }
             return (side != Side::Peer).then(|| address::of(endpoint)).ok_or(Error::Unsupported);
         }
-        let endpoint = match (self.tables.listener(key), side) {
-            (Some(listener), Side::Local) => return Ok(address::of(listener.endpoint)),
-            (_, Side::Local | Side::Toward(_)) => self.tables.connection(key)?.local_endpoint(),
-            (_, Side::Peer) => self.tables.connection(key)?.remote_endpoint(),
+        if let (Some(listener), Side::Local) = (self.tables.listener(key), side) {
+            return Ok(address::of(listener.endpoint));
+        }
+        let (_, socket) = self.tables.connection(key).ok_or(Error::Unsupported)?;
+        let endpoint = if matches!(side, Side::Peer) {
+            socket.remote_endpoint()
+        } else {
+            socket.local_endpoint()
         };
         endpoint.map(Into::into).ok_or(Error::Closed)
     }

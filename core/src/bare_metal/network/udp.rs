@@ -99,8 +99,8 @@ impl Tables {
 #[cfg(all(test, feature = "smoltcp-ipv6"))]
 mod tests {
     use super::*;
+    use crate::bare_metal::Sockets;
     use core::net::{Ipv4Addr, Ipv6Addr};
-    use smoltcp::iface::{SocketSet, SocketStorage};
     use smoltcp::socket::udp::{PacketBuffer, PacketMetadata};
     use std::boxed::Box;
 
@@ -110,10 +110,7 @@ mod tests {
 
     #[test]
     fn a_socket_bound_to_one_ip_version_refuses_a_receiver_of_the_other() {
-        let set = SocketSet::new(&mut leak([SocketStorage::EMPTY])[..]);
-        let listeners = leak(heapless::Vec::<_, 0>::new());
-        let mut tables =
-            Tables::new(set, 1, &mut [], listeners, leak(heapless::Vec::<_, 1>::new()));
+        let (mut tables, _) = leak(Sockets::<0, 0, 0, 0, 1>::new()).fill();
         let buffer =
             || PacketBuffer::new(&mut leak([PacketMetadata::EMPTY; 2])[..], &mut leak([0; 8])[..]);
         tables.add_udp(Socket::new(buffer(), buffer())).unwrap();
