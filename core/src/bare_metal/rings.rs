@@ -75,23 +75,16 @@ impl<B: Board, D: Driver> BareMetal<B, D> {
     /// its output has left.
     pub(super) fn report_streams(&mut self, selection: &mut Selection<'_>) {
         for key in (0..self.streams.cursors.len()).map(Key::from_index) {
-            let cursors = *self.streams.of(key);
-            if cursors.stage == RingStage::Other {
+            if self.streams.of(key).stage == RingStage::Other {
                 continue;
             }
-            let now = self.condition(key);
+            let (now, cursors) = (self.condition(key), self.streams.of(key));
             let has_news = now.input > cursors.seen || now.behind == Behind::Damage;
             let has_connected =
                 cursors.stage == RingStage::Connecting && now.link != Link::Connecting;
             let is_readable = now.has_peer_ended() || (has_news && !cursors.watches_end);
-            report(
-                selection,
-                key,
-                Ready::new(
-                    is_readable,
-                    has_connected || now.queued < cursors.queued || now.has_failed(),
-                ),
-            );
+            let is_writable = has_connected || now.queued < cursors.queued || now.has_failed();
+            report(selection, key, Ready::new(is_readable, is_writable));
         }
     }
 
@@ -133,7 +126,7 @@ impl<B: Board, D: Driver> BareMetal<B, D> {
     #[inline(never)]
     fn take(&mut self, key: Key, len: usize, least: usize, produce: Produce<'_>) -> (usize, usize) {
         let now = self.condition(key);
-        let (streams, devices) = (&mut self.streams, &mut self.devices);
+        let streams = &mut self.streams;
         if now.has_failed() {
             streams.of(key).stage = RingStage::Lost;
             streams.dropped_bytes = streams.dropped_bytes.wrapping_add(len);
@@ -142,25 +135,28 @@ impl<B: Board, D: Driver> BareMetal<B, D> {
         }
         let taken = if now.room < least { 0 } else { len.min(now.room) };
         let cursors = streams.of(key);
-        let mut end = cursors.queued;
+        let mut places = cursors.queued..cursors.queued + taken;
         cursors.queued += taken;
         if taken < len {
             cursors.wanted = least;
         }
-        let mut left = taken;
         if taken >= least {
-            produce(&mut |bytes| {
-                let bytes = &bytes[..left.min(bytes.len())];
-                left -= bytes.len();
-                if now.link != Link::Connecting {
-                    devices.write(key, bytes);
-                } else if !bytes.is_empty() {
-                    streams.early[end..][..bytes.len()].copy_from_slice(bytes);
-                    (end, streams.early_owner) = (end + bytes.len(), Some(key));
-                }
-            });
+            produce(&mut |bytes| self.put(key, &now.link, &mut places, bytes));
         }
         (taken, self.held(&Condition { queued: now.queued + taken, room: now.room - taken, ..now }))
+    }
+
+    /// Fills the first of the `places` that a write has taken in the output.
+    #[inline(never)]
+    fn put(&mut self, key: Key, link: &Link, places: &mut Range<usize>, bytes: &[u8]) {
+        let bytes = &bytes[..places.len().min(bytes.len())];
+        if *link != Link::Connecting {
+            self.devices.write(key, bytes);
+        } else if !bytes.is_empty() {
+            self.streams.early[places.start..][..bytes.len()].copy_from_slice(bytes);
+            self.streams.early_owner = Some(key);
+        }
+        places.start += bytes.len();
     }
 
     /// A ring that is larger than the output limit counts only with its last part, as a kernel's
@@ -250,10 +246,10 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
 
     #[inline(never)]
     fn settle(&mut self, key: Key, wants: Wants, _: &mut Memory<'_>) -> Status {
-        let (mut cursors, mut status) = (*self.streams.of(key), Status::IDLE);
+        let mut status = Status::IDLE;
         let reads = matches!(wants.input, Reading::Offers | Reading::Pulls | Reading::HangUp);
         self.may_be_ready = true;
-        if D::HAS_DATAGRAMS && cursors.stage == RingStage::Other {
+        if D::HAS_DATAGRAMS && self.streams.of(key).stage == RingStage::Other {
             if matches!(wants.occasion, Occasion::Ready(ready) if ready.is_writable()) {
                 self.streams.of(key).wanted = 0;
             }
@@ -269,6 +265,7 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
         let now = self.condition(key);
         let is_closing = matches!(wants.output, Writing::Close | Writing::Break);
         status.queued = self.held(&now);
+        let cursors = self.streams.of(key);
         status.has_room = now.room >= cursors.wanted || now.has_failed();
         if cursors.stage == RingStage::Connecting {
             status.link = match now.link {
@@ -341,7 +338,6 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
             self.devices.consume(key, now.input);
         }
         status.interest = Interest::new(reads || discards, now.queued > 0 && !now.has_failed());
-        *self.streams.of(key) = cursors;
         status
     }
 
@@ -387,7 +383,8 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
         self.devices.peek(key, &mut buffer[..len]);
         self.devices.consume(key, len);
         match now.after_input() {
-            error if len > 0 || error == Error::Closed => Ok(len),
+            _ if len > 0 => Ok(len),
+            Error::Closed => Ok(0),
             error => {
                 self.devices.clear_damage(key);
                 Err(error)
@@ -423,13 +420,11 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
     fn end(&mut self, key: Key, how: End, _: &mut Memory<'_>) -> bool {
         // A connect by name holds nothing once its last address has failed.
         let is_held = self.devices.holds(key);
-        let is_stream = self.streams.of(key).stage != RingStage::Other;
-        let dropped = if is_held && is_stream {
-            self.condition(key).queued
-        } else {
-            self.streams.of(key).queued
-        };
+        let Cursors { stage, queued: mut dropped, .. } = *self.streams.of(key);
         if is_held {
+            if stage != RingStage::Other {
+                dropped = self.condition(key).queued;
+            }
             if how != End::Close {
                 self.devices.abandon(key);
             }
@@ -437,7 +432,8 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
         }
         self.streams.early_owner.take_if(|owner| *owner == key);
         self.streams.dropped_bytes = self.streams.dropped_bytes.wrapping_add(dropped);
-        core::mem::take(self.streams.of(key)).stage == RingStage::Lost || dropped > 0
+        *self.streams.of(key) = Cursors::default();
+        stage == RingStage::Lost || dropped > 0
     }
 
     fn address(&mut self, key: Key, side: Side) -> Result<SocketAddr, Error> {
