@@ -53,10 +53,16 @@ fn build() -> EchoLoop {
     EventLoop::new(Echo, platform, &INBOX, STORAGE.take(), &CONFIG).unwrap()
 }
 
+// The same for the options.
+#[inline(never)]
+fn listen(event_loop: &mut EchoLoop) -> bool {
+    event_loop.context().listen((Ipv4Addr::UNSPECIFIED, PORT)).is_ok()
+}
+
 #[entry]
 fn main() -> ! {
     let mut event_loop = build();
-    if event_loop.context().listen((Ipv4Addr::UNSPECIFIED, PORT)).is_ok() {
+    if listen(&mut event_loop) {
         let _ = event_loop.run_until_shutdown();
     }
     exit(ExitCode::FAILURE)
