@@ -71,23 +71,28 @@ impl<'u, 'a> Outbox<'u, 'a> {
 
 impl Uplink<'_> {
     pub(super) fn topic(&self, message: Message) -> Topic {
-        let (mut topic, prefix) = (Topic::new(), self.settings.prefix);
+        let mut topic = Topic::new();
+        let written = self.write_topic(&mut topic, message);
+        debug_assert!(written.is_ok(), "the prefix was checked");
+        topic
+    }
+
+    fn write_topic(&self, topic: &mut Topic, message: Message) -> fmt::Result {
         let (poll, end) = match message {
             Message::Status => (None, "/status"),
             Message::Availability { poll, .. } => (Some(poll), "/availability"),
             Message::Reading { poll, .. } => (Some(poll), ""),
         };
-        let written = match poll.and_then(|poll| self.settings.polls.get(usize::from(poll))) {
-            Some(poll) => match (poll.unit(), poll.table(), poll.address()) {
-                (unit, Table::Holding, address) => write!(topic, "{prefix}/{unit}/{address}{end}"),
-                (unit, table, address) => {
-                    write!(topic, "{prefix}/{unit}/{}/{address}{end}", table.name())
-                }
-            },
-            None => write!(topic, "{prefix}{end}"),
-        };
-        debug_assert!(written.is_ok(), "the prefix was checked");
-        topic
+        topic.write_str(self.settings.prefix)?;
+        if let Some(poll) = poll.and_then(|poll| self.settings.polls.get(usize::from(poll))) {
+            write_number(topic, "/", poll.unit().into())?;
+            if poll.table() != Table::Holding {
+                topic.write_str("/")?;
+                topic.write_str(poll.table().name())?;
+            }
+            write_number(topic, "/", poll.address().into())?;
+        }
+        topic.write_str(end)
     }
 
     /// Returns its length. A reading must still be in the queue.
@@ -112,21 +117,35 @@ impl Uplink<'_> {
         let readings = self.readings.borrow();
         let reading = readings.first_from(sequence).ok_or(fmt::Error)?;
         let poll = self.settings.polls.get(usize::from(reading.poll)).ok_or(fmt::Error)?;
-        let (mut separator, values): (_, &mut dyn Iterator<Item = u16>) = if poll.table().has_bits()
-        {
-            (r#"{"bits":["#, &mut reading.bits())
-        } else {
-            (r#"{"registers":["#, &mut reading.words.iter().copied())
-        };
-        for value in values.take(poll.count().into()) {
-            write!(text, "{separator}{value}")?;
+        let has_bits = poll.table().has_bits();
+        let mut separator = if has_bits { r#"{"bits":["# } else { r#"{"registers":["# };
+        for place in 0..poll.count().into() {
+            let value = if has_bits { reading.bit(place) } else { reading.words[place] };
+            write_number(text, separator, value.into())?;
             separator = ",";
         }
         let age_ms = (now.as_nanos() - reading.taken_at.as_nanos()) / 1_000_000;
         // The time that the broker took to answer is the only chance there is without a seed.
         let run = self.run.get_or_init(|| (self.settings.jitter_seed ^ now.as_nanos()) as u32);
-        write!(text, r#"],"sequence":{sequence},"age_ms":{age_ms},"run":{run}}}"#)
+        write_number(text, r#"],"sequence":"#, sequence)?;
+        write_number(text, r#","age_ms":"#, age_ms)?;
+        write_number(text, r#","run":"#, (*run).into())?;
+        text.write_str("}")
     }
+}
+
+/// Does what `write!(text, "{before}{number}")` would, without its 2 KB of flash.
+fn write_number(text: &mut impl Write, before: &str, number: u64) -> fmt::Result {
+    text.write_str(before)?;
+    let mut weight = 1;
+    while number / weight >= 10 {
+        weight *= 10;
+    }
+    while weight > 0 {
+        text.write_char(char::from(b'0' + (number / weight % 10) as u8))?;
+        weight /= 10;
+    }
+    Ok(())
 }
 
 /// Text in minimq's own buffer.

@@ -45,7 +45,7 @@ use self::availability::Availability;
 use self::readings::Readings;
 use crate::Caller;
 use crate::events::RateLimit;
-use core::cell::{Cell, OnceCell, RefCell};
+use core::cell::{OnceCell, RefCell};
 use core::future::poll_fn;
 use core::pin::pin;
 use core::task;
@@ -63,24 +63,22 @@ const LAST_CHANCE: Duration = Duration::from_secs(2);
 #[derive(Debug)]
 pub struct State {
     caller: Caller,
-    counts: Mutex<Cell<Counts>>,
+    counts: Mutex<RefCell<Counts>>,
 }
 
 impl State {
     /// For an uplink that has not started.
     pub const fn new() -> Self {
-        Self { caller: Caller::new(), counts: Mutex::new(Cell::new(Counts::ZERO)) }
+        Self { caller: Caller::new(), counts: Mutex::new(RefCell::new(Counts::ZERO)) }
     }
 
     /// What the uplink has done so far.
     pub fn counts(&self) -> Counts {
-        critical_section::with(|section| self.counts.borrow(section).get())
+        critical_section::with(|section| *self.counts.borrow_ref(section))
     }
 
     fn count(&self, change: impl FnOnce(&mut Counts)) {
-        let mut counts = self.counts();
-        change(&mut counts);
-        critical_section::with(|section| self.counts.borrow(section).set(counts));
+        critical_section::with(|section| change(&mut self.counts.borrow_ref_mut(section)));
     }
 }
 

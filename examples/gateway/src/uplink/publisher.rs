@@ -117,12 +117,14 @@ impl Uplink<'_> {
         log: &dyn Fn(Event<'_, C::Error>),
     ) -> Result<Infallible, Cause<C::Error>> {
         let deadline = runtime.now() + PATIENCE;
-        let stream = within(runtime, deadline, pin!(broker.connect())).await?;
+        // Each wait is pinned in place, since moving it into its timeout takes code.
+        let stream = runtime.timeout(deadline, pin!(broker.connect())).await.map_err(late)?;
         let is_reset = |error: &C::Error| error.kind() == ErrorKind::ConnectionReset;
         let stream = stream.map_err(|error| {
             if is_reset(&error) { Cause::NoTls } else { Cause::Connection(error) }
         })?;
-        let mut connection = match within(runtime, deadline, pin!(session.connect(stream))).await? {
+        let accepted = runtime.timeout(deadline, pin!(session.connect(stream))).await;
+        let mut connection = match accepted.map_err(late)? {
             Err(Error::Disconnected) => return Err(Cause::NotAccepted),
             Err(Error::Transport(error)) if is_reset(&error) => return Err(Cause::NotAccepted),
             other => other?,
@@ -136,7 +138,10 @@ impl Uplink<'_> {
 
         let mut subscription = None;
         if attempts.subscribes {
-            subscription = within(runtime, deadline, pin!(self.subscribe(&mut connection))).await?;
+            subscription = runtime
+                .timeout(deadline, pin!(self.subscribe(&mut connection)))
+                .await
+                .map_err(late)?;
         }
         let ended = self.publish_over(runtime, &mut connection, log).await;
         attempts.subscribes = subscription.is_none_or(|op| connection.is_complete(&op));
@@ -176,7 +181,7 @@ impl Uplink<'_> {
             let mut has_room = !in_flight.is_full() && paused_until.is_none();
             if has_room && let Some(message) = outbox.next() {
                 let offer = self.offer(connection, message, now);
-                let offer = within(runtime, now + PATIENCE, pin!(offer)).await??;
+                let offer = runtime.timeout(now + PATIENCE, pin!(offer)).await.map_err(late)??;
                 match offer {
                     Offer::Sent(op) => {
                         _ = in_flight.push_back(InFlight { op, message, sent_at: now })
@@ -203,10 +208,10 @@ impl Uplink<'_> {
                 (None, end) => (Instant::NEVER, end.unwrap_or(restate_at)),
             };
             let received = receive(connection, || has_room && outbox.next().is_some());
-            let news = within(runtime, gives_up_at.min(wakes_at), pin!(received)).await;
+            let news = runtime.timeout(gives_up_at.min(wakes_at), pin!(received)).await;
             let mut refusal = match news {
                 Err(_) if wakes_at < gives_up_at => None,
-                news => match news?? {
+                news => match news.map_err(late)?? {
                     News::Nothing => None,
                     News::Refusal(cause) => Some(cause),
                     News::OldWill => {
@@ -296,11 +301,7 @@ async fn receive<S: Io>(
     }
 }
 
-/// `future` is best pinned by the caller, since one that is moved in here takes its room twice.
-async fn within<F: Future, E>(
-    runtime: Runtime,
-    deadline: Instant,
-    future: F,
-) -> Result<F::Output, Cause<E>> {
-    runtime.timeout(deadline, future).await.map_err(|_| Cause::TimedOut)
+/// What it means that a wait has timed out.
+fn late<E>(_: ioratio_core::Error) -> Cause<E> {
+    Cause::TimedOut
 }

@@ -23,8 +23,8 @@ pub struct Reading<'a> {
 
 impl Reading<'_> {
     /// A reply has the first of each eight bits lowest in its byte.
-    pub fn bits(&self) -> impl Iterator<Item = u16> {
-        self.words.iter().flat_map(|word| (0..16).map(move |bit| word.swap_bytes() >> bit & 1))
+    pub fn bit(&self, place: usize) -> u16 {
+        self.words[place / 16].swap_bytes() >> (place % 16) & 1
     }
 }
 
@@ -40,15 +40,15 @@ impl<'a> Readings<'a> {
 
     /// Returns whether the oldest had to make room.
     pub fn push(&mut self, poll: u16, now: Instant, values: &[u8]) -> bool {
-        let word = |pair: &[u8]| u16::from_be_bytes([pair[0], *pair.get(1).unwrap_or(&0)]);
         let is_full = self.len() == self.capacity();
         self.oldest += u64::from(is_full);
-        let time = [48, 32, 16, 0].map(|shift| (now.as_nanos() >> shift) as u16);
-        let (start, record_words) = (self.start_of(self.next), self.record_words);
-        let record = self.words.iter_mut().skip(start).take(record_words);
-        record
-            .zip([poll].into_iter().chain(time).chain(values.chunks(2).map(word)))
-            .for_each(|(to, word)| *to = word);
+        let start = self.start_of(self.next);
+        let (header, words) = self.words[start..][..self.record_words].split_at_mut(HEADER_WORDS);
+        let time = |shift: u32| (now.as_nanos() >> shift) as u16;
+        header.copy_from_slice(&[poll, time(48), time(32), time(16), time(0)]);
+        for (word, pair) in words.iter_mut().zip(values.chunks(2)) {
+            *word = u16::from_be_bytes([pair[0], *pair.get(1).unwrap_or(&0)]);
+        }
         self.next += 1;
         is_full
     }

@@ -111,11 +111,12 @@ impl FromStr for Poll {
 
     fn from_str(text: &str) -> Result<Self, SettingsError> {
         let parse = || {
-            let mut fields = text.splitn(4, ':');
-            let mut number = || fields.next()?.parse::<u16>().ok();
+            let mut fields = text.as_bytes().splitn(4, |&byte| byte == b':');
+            let mut number = || str::from_utf8(fields.next()?).ok()?.parse::<u16>().ok();
             let (unit, address, count) = (number()?.try_into().ok()?, number()?, number()?);
-            let name = fields.next().unwrap_or(Table::Holding.name());
-            let table = Table::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(name))?;
+            let name = fields.next().unwrap_or(Table::Holding.name().as_bytes());
+            let is_named = |table: &Table| table.name().as_bytes().eq_ignore_ascii_case(name);
+            let table = Table::ALL.into_iter().find(is_named)?;
             Self::of(table, unit, address, count)
         };
         parse().ok_or(SettingsError::Poll)
