@@ -1,5 +1,6 @@
 //! Logging through `defmt` and semihosting. Without the `defmt` feature a line compiles to nothing,
-//! and its arguments are not evaluated.
+//! and its arguments are not evaluated. With it, the calling crate must depend on `defmt` too, since
+//! defmt's macros expand to paths in that crate.
 
 #[cfg(feature = "defmt")]
 use defmt_semihosting as _;

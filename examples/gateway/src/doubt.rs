@@ -116,7 +116,9 @@ impl Doubt {
         self.older != 0 && !((is_unlike_any || self.step.is_request()) && self.has_room_for(looks))
     }
 
-    /// A read that the request's device is likely to answer, and unlike the older ones.
+    /// A read that the request's device is likely to answer, and unlike the older ones: 1 to 3
+    /// registers or up to 33 bits at the request's address, or else at address 0 of another table.
+    /// An exception to the latter is answer enough.
     pub fn probe(&self, request: &[u8]) -> Probe {
         let (table, address) = match *request {
             [_, function @ 1..=4, high, low, ..] => (function, [high, low]),

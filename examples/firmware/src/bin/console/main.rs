@@ -19,7 +19,7 @@ const CONFIG: Config =
     Config::new().input_limit(128).output_limit(128).timeouts(Timeouts::new().stall(Duration::MAX));
 
 static INBOX: Inbox<Tick, 4> = Inbox::new();
-/// No tasks of the loop's own, one timer, one key, 512 bytes of buffers and no listener.
+/// No tasks of the loop's own, one timer, one key, 384 bytes of buffers and no listener.
 static STORAGE: ConstStaticCell<
     Storage![Console, timers: 1, connections: 1, buffer_bytes: 3 * 128],
 > = ConstStaticCell::new(Storage::new());
