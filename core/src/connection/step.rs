@@ -25,6 +25,7 @@ use crate::base::error::Error;
 use crate::base::id::Key;
 use crate::base::time::{Instant, Nanos};
 use crate::reactor::keys::{Interest, Ready};
+use core::ops::ControlFlow;
 
 /// The most reads, accepts or datagrams that a key gets for being ready.
 pub(super) const READS_A_TURN: u8 = 16;
@@ -152,7 +153,10 @@ impl<P: Transport> Core<P> {
                 None
             }
             _ if record.phase.is_aborted() => self.finish(key, memory),
-            Some(status) => self.conclude(key, &status, visit, memory),
+            Some(status) => match self.conclude(key, &status, visit) {
+                ControlFlow::Continue(event) => event,
+                ControlFlow::Break(()) => self.finish(key, memory),
+            },
             // A callback or a read has come since the transport last answered.
             None => {
                 visit.occasion = Some(Occasion::Look);
@@ -248,15 +252,15 @@ impl<P: Transport> Core<P> {
         is_told.then_some(Event::Writability(true))
     }
 
-    /// Judges the timeouts, takes a close further, and has the loop wake for what comes next.
+    /// Judges the timeouts, takes a close further, and has the loop wake for what comes next. It
+    /// breaks if the connection is over.
     #[inline(never)]
     fn conclude(
         &mut self,
         key: Key,
         status: &Status,
         visit: &mut Visit,
-        memory: &mut Memory<'_>,
-    ) -> Option<Event> {
+    ) -> ControlFlow<(), Option<Event>> {
         let now = self.now();
         let record = &mut self.table.records[key.index()];
         let timeouts = self.table.profiles.of(record);
@@ -272,12 +276,12 @@ impl<P: Transport> Core<P> {
         }
         record.set(Fact::AwaitsInput, status.interest == Interest::READ);
         let Some(next_look) = self.attend_to_waits(key, status, visit, &mut event) else {
-            return self.finish(key, memory);
+            return ControlFlow::Break(());
         };
         self.table.schedule.wake_by(key, deadline.min(next_look));
         if let Err(error) = self.set_interest(key, status.interest) {
             self.table.record(key).phase.abort(error);
-            return self.finish(key, memory);
+            return ControlFlow::Break(());
         }
         if event.is_none() && self.table.is_owed_a_wake(key) {
             event = Some(Event::Room);
@@ -287,7 +291,7 @@ impl<P: Transport> Core<P> {
             *visit = Visit::OVER;
             self.table.schedule.mark_changed(key);
         }
-        event
+        ControlFlow::Continue(event)
     }
 
     /// Sees to what a connection waits for besides its input. Returns when to look again, or `None`

@@ -79,8 +79,8 @@ impl Timeouts {
 
     /// A timeout of zero would fire in every turn, or before anything could happen.
     pub(crate) fn are_positive(&self) -> bool {
-        ![self.stall, self.connect, self.close].contains(&Nanos::ZERO)
-            && !self.idle.contains(&Nanos::ZERO)
+        let [read, write, all] = self.idle;
+        read.min(write).min(all).min(self.stall).min(self.connect).min(self.close) > Nanos::ZERO
     }
 }
 
