@@ -67,7 +67,6 @@ macro_rules! by_key {
     (default $($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $default:expr;)+) => {
         $(
             $(#[$doc])*
-            #[inline]
             #[allow(unused_variables)]
             fn $name(&mut self, key: Key, $($argument: $type),*) -> $result {
                 $default
@@ -76,7 +75,6 @@ macro_rules! by_key {
     };
     (pair $($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $default:expr;)+) => {
         $(
-            #[inline]
             fn $name(&mut self, key: Key, $($argument: $type),*) -> $result {
                 if self.1.holds(key) {
                     self.1.$name(key, $($argument),*)
@@ -180,13 +178,11 @@ pub trait Driver: 'static {
     const HAS_DATAGRAMS: bool = false;
 
     /// Its rings, which bound the loop's two limits.
-    #[inline]
     fn rings(&self) -> Rings {
         Rings::NONE
     }
 
     /// Takes the rings that it borrows, when the loop is built and has settled its limits.
-    #[inline]
     fn prepare(
         &mut self,
         _: &mut Room,
@@ -206,7 +202,6 @@ pub trait Driver: 'static {
     fn is_marked(&self) -> bool;
 
     /// When the next poll is needed even if no interrupt comes, or [`Instant::NEVER`].
-    #[inline]
     fn next_poll(&self) -> Instant {
         Instant::NEVER
     }
@@ -215,20 +210,17 @@ pub trait Driver: 'static {
     fn holds(&self, key: Key) -> bool;
 
     /// Takes in a raw source. `None` if it is not for this device.
-    #[inline]
     fn attach(&mut self, _: Key, _: &mut dyn Any) -> Option<Result<(), Error>> {
         None
     }
 
     /// Opens a stream, a listener or a datagram socket. `None` if the request is not for this device.
-    #[inline]
     fn open(&mut self, _: Key, _: &Open<'_>, _: &SocketOptions) -> Option<Result<Medium, Error>> {
         None
     }
 
     /// See [`Transport::finish_lookup`](crate::port::Transport::finish_lookup).
     #[cfg(feature = "names")]
-    #[inline]
     fn finish_lookup(&mut self, _: Key, _: &mut [IpAddr]) -> Result<usize, Error> {
         Err(Error::Unsupported)
     }
@@ -237,7 +229,6 @@ pub trait Driver: 'static {
 }
 
 /// Reports a key, unless it is ready for nothing: the selection would take that as readable.
-#[inline]
 pub(super) fn report(selection: &mut Selection<'_>, key: Key, ready: Ready) {
     if ready != Ready::NONE {
         selection.add(key, ready);
@@ -245,15 +236,12 @@ pub(super) fn report(selection: &mut Selection<'_>, key: Key, ready: Ready) {
 }
 
 impl Driver for () {
-    #[inline]
     fn poll(&mut self, _: &impl Clock, _: &mut Selection<'_>) {}
 
-    #[inline]
     fn is_marked(&self) -> bool {
         false
     }
 
-    #[inline]
     fn holds(&self, _: Key) -> bool {
         false
     }
@@ -262,7 +250,6 @@ impl Driver for () {
 impl<A: Driver, B: Driver> Driver for (A, B) {
     const HAS_DATAGRAMS: bool = A::HAS_DATAGRAMS || B::HAS_DATAGRAMS;
 
-    #[inline]
     fn rings(&self) -> Rings {
         let (a, b) = (self.0.rings(), self.1.rings());
         Rings {
@@ -272,7 +259,6 @@ impl<A: Driver, B: Driver> Driver for (A, B) {
         }
     }
 
-    #[inline]
     fn prepare(
         &mut self,
         room: &mut Room,
@@ -283,33 +269,27 @@ impl<A: Driver, B: Driver> Driver for (A, B) {
         self.1.prepare(room, input_limit, output_limit)
     }
 
-    #[inline]
     fn poll(&mut self, clock: &impl Clock, selection: &mut Selection<'_>) {
         self.0.poll(clock, selection);
         self.1.poll(clock, selection);
     }
 
-    #[inline]
     fn is_marked(&self) -> bool {
         self.0.is_marked() || self.1.is_marked()
     }
 
-    #[inline]
     fn next_poll(&self) -> Instant {
         self.0.next_poll().min(self.1.next_poll())
     }
 
-    #[inline]
     fn holds(&self, key: Key) -> bool {
         self.0.holds(key) || self.1.holds(key)
     }
 
-    #[inline]
     fn attach(&mut self, key: Key, source: &mut dyn Any) -> Option<Result<(), Error>> {
         self.0.attach(key, source).or_else(|| self.1.attach(key, source))
     }
 
-    #[inline]
     fn open(
         &mut self,
         key: Key,
@@ -320,7 +300,6 @@ impl<A: Driver, B: Driver> Driver for (A, B) {
     }
 
     #[cfg(feature = "names")]
-    #[inline]
     fn finish_lookup(&mut self, key: Key, addresses: &mut [IpAddr]) -> Result<usize, Error> {
         if self.1.holds(key) {
             self.1.finish_lookup(key, addresses)

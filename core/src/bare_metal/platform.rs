@@ -41,7 +41,6 @@ impl<B: Board, D: Driver> BareMetal<B, D> {
     }
 
     /// Sleeps through every interrupt that brings the loop no work.
-    #[inline]
     fn sleep(&mut self, deadline: Instant, selection: &Selection<'_>) {
         let devices = &self.devices;
         let has_work =
@@ -56,14 +55,12 @@ impl<B: Board, D: Driver> BareMetal<B, D> {
 }
 
 impl<B: Board, D: Driver> Clock for BareMetal<B, D> {
-    #[inline]
     fn now(&self) -> Instant {
         self.board.now()
     }
 }
 
 impl<B: Board, D: Driver> Selector for BareMetal<B, D> {
-    #[inline]
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         let mut wait = selection.wait();
         // One sleep at most, so that a flood of frames for nobody cannot hold up the turn.
@@ -98,7 +95,6 @@ impl<B: Board, D: Driver> Selector for BareMetal<B, D> {
         self.devices.detach(key, &self.board);
     }
 
-    #[inline]
     fn deadline(&mut self) -> Option<Instant> {
         let has_work = self.may_be_ready || self.devices.is_marked();
         if has_work { Some(Instant::ZERO) } else { self.devices.next_poll().unless_never() }

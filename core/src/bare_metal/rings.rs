@@ -341,7 +341,6 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
         status
     }
 
-    #[inline]
     fn input(&mut self, key: Key, ask: Ask, memory: &mut Memory<'_>) -> Input {
         let (now, seen) = (self.condition(key), self.streams.of(key).seen);
         let len = now.input.min(self.streams.input_limit);
@@ -364,7 +363,6 @@ impl<B: Board, D: Driver> Transport for BareMetal<B, D> {
         }
     }
 
-    #[inline]
     fn consume(
         &mut self,
         key: Key,

@@ -260,7 +260,6 @@ impl<D: Read + ReadReady + Write + 'static> Driver for Serial<D> {
         Rings { borrowers: 1, ..Rings::NONE }
     }
 
-    #[inline]
     fn prepare(
         &mut self,
         room: &mut Room,

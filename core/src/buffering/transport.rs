@@ -165,14 +165,15 @@ impl<S: Sockets> Transport for Buffered<S> {
         produce: Produce<'_>,
         memory: &mut Memory<'_>,
     ) -> Option<usize> {
-        let route = match self.active(key, memory).route(len) {
-            Some(Route::Queue) => Route::Queue,
-            direct => self.free_room_or_refuse(key, len, direct, memory)?,
-        };
         let mut active = self.active(key, memory);
-        match route {
+        let mut route = active.route(len);
+        if route != Some(Route::Queue) {
+            route = self.free_room_or_refuse(key, len, route, memory);
+            active = self.active(key, memory);
+        }
+        match route? {
             Route::Queue => active.append_all(len, produce),
-            Route::Direct => active.send_promised(len, produce),
+            Route::Direct => active.rarely(|it| it.send_promised(len, produce)),
         }
         Some(active.stream.queue.len())
     }
@@ -285,7 +286,7 @@ impl<S: Sockets> Transport for Buffered<S> {
     #[inline(always)]
     fn next_unblocked(&mut self, memory: &mut Memory<'_>) -> Option<Key> {
         let waiters = &self.shared.waiters;
-        if waiters.count() == 0 && waiters.writers.len() == 0 {
+        if waiters.count() | waiters.writers.len() == 0 {
             None
         } else {
             self.grant(&mut memory.reborrow())

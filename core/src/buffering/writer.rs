@@ -88,7 +88,7 @@ pub(super) enum Route {
 /// # Accepting writes
 impl<S: Sockets> Active<'_, '_, S> {
     /// Finds room for a whole write of `count` bytes, which is within the limit.
-    #[inline]
+    #[inline(always)]
     pub fn route(&mut self, count: usize) -> Option<Route> {
         let total = self.stream.queue.len() + count;
         if self.stream.has_failed() {
@@ -98,13 +98,14 @@ impl<S: Sockets> Active<'_, '_, S> {
         } else if !self.stream.queue.is_reserve() && self.grow_queue(total) {
             Some(Route::Queue)
         } else {
-            self.route_without_shared_pool(count)
+            self.rarely(|it| it.route_without_shared_pool(count))
         }
     }
 
     /// The reserve is the last buffer, so it takes only what can leave at once, and what could not
     /// be written any other way. Otherwise the first peer to stop reading would keep it.
     #[cold]
+    #[inline(never)]
     fn route_without_shared_pool(&mut self, count: usize) -> Option<Route> {
         let (queue, total) = (self.stream.queue, self.stream.queue.len() + count);
         // Asking takes system calls, too many for each of a thousand pipelined replies.

@@ -25,14 +25,12 @@ impl<S: Selector> Transport for SelectorOnly<S> {
 }
 
 impl<S: Selector> Clock for SelectorOnly<S> {
-    #[inline]
     fn now(&self) -> Instant {
         self.0.now()
     }
 }
 
 impl<S: Selector> Selector for SelectorOnly<S> {
-    #[inline]
     fn select(&mut self, selection: &mut Selection<'_>) -> Result<Selected, Error> {
         self.0.select(selection)
     }

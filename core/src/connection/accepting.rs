@@ -15,7 +15,6 @@ use crate::base::id::{Id, Key};
 use crate::reactor::keys::Interest;
 
 impl<P: Transport + ?Sized> Core<P> {
-    #[inline]
     pub fn listen(
         &mut self,
         open: Open<'_>,

@@ -147,7 +147,6 @@ impl<P: Transport + ?Sized> Core<P> {
     }
 }
 
-#[inline]
 fn log_close(id: Id, cause: Option<Error>) {
     match cause {
         Some(cause @ Error::Tls(_)) => log!(info, "closed connection {}: {}", id, cause),

@@ -28,7 +28,6 @@ impl ListenerIndex {
         Self(NonZeroU8::MIN.saturating_add(place as u8))
     }
 
-    #[inline]
     pub(super) fn place(self) -> usize {
         usize::from(self.0.get() - 1)
     }
@@ -62,12 +61,10 @@ impl Listener {
     }
 
     /// How many of its reserved slots it is not using.
-    #[inline]
     pub(super) fn kept(&self) -> usize {
         self.reserved.saturating_sub(self.open)
     }
 
-    #[inline]
     pub(super) fn accepts(&self, table_has_room: bool) -> bool {
         (table_has_room || self.kept() > 0)
             && self.open < self.limit

@@ -74,7 +74,6 @@ impl<P: Transport + ?Sized> Core<P> {
         Ok(id)
     }
 
-    #[inline]
     pub(super) fn claim(&mut self, options: &Options) -> Result<(Id, ProfileId), Error> {
         let id = self.keys.issue().ok_or(Error::Full)?;
         let profile = self.table.profiles.acquire(options.timeouts.as_ref());

@@ -27,7 +27,6 @@ impl Profiles {
     }
 
     /// Finds or makes a profile, and counts one more user of it. `None` asks for the loop's own.
-    #[inline]
     pub(super) fn acquire(&mut self, timeouts: Option<&Timeouts>) -> Result<ProfileId, Error> {
         let id = timeouts.map_or(Ok(ProfileId(0)), |timeouts| self.find_or_make(timeouts))?;
         Ok(self.share(id))
@@ -51,7 +50,6 @@ impl Profiles {
         found.map(drop)
     }
 
-    #[inline]
     pub(super) fn timeouts(&self, id: ProfileId) -> &Timeouts {
         &self.0[usize::from(id.0)].timeouts
     }

@@ -23,7 +23,6 @@ impl<P: Transport> Core<P> {
     }
 
     /// A blocking job may be making any connection's reply, so none is quiet while one runs.
-    #[inline]
     pub fn note_jobs(&mut self, has_jobs: bool, now: Instant) {
         let since = &mut self.table.counts.quiet_since;
         *since = if has_jobs { Instant::NEVER } else { now.min(*since) };

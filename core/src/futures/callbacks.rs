@@ -217,7 +217,10 @@ impl Handler for Executor {
     }
 
     fn on_readable(&mut self, cx: &mut Context<Self>, id: Id, _: &mut State) -> Result<(), Error> {
-        self.wake(cx, id, &[Direction::Read])
+        callback(self.runtime, cx, |scheduler, cx| {
+            scheduler.serve_inline(cx, Key::of(id), Direction::Read, self.polls_at_once);
+            Ok(())
+        })
     }
 
     /// Only a future that is in a lending read gets offers.
@@ -231,7 +234,12 @@ impl Handler for Executor {
     ) -> Result<usize, Error> {
         callback(self.runtime, cx, |scheduler, cx| {
             let key = Key::of(id);
-            scheduler.input.lend(key, bytes, || scheduler.serve(cx, key, Direction::Read, true));
+            scheduler.input.lend(
+                key,
+                bytes,
+                #[inline(always)]
+                || scheduler.serve_inline(cx, key, Direction::Read, true),
+            );
             if scheduler.tables.borrow_mut().holds.of(key).waiters[Direction::Read as usize]
                 .is_none()
             {

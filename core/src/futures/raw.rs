@@ -114,6 +114,7 @@ pub(super) mod running {
 pub(super) struct LentInput(Cell<Option<(Key, NonNull<[u8]>)>>);
 
 impl LentInput {
+    #[inline(always)]
     pub fn lend(&self, stream: Key, bytes: &[u8], run: impl FnOnce()) {
         struct Reclaim<'a>(&'a LentInput);
 

@@ -181,6 +181,18 @@ impl Scheduler {
         direction: Direction,
         at_once: bool,
     ) {
+        self.serve_inline(cx, socket, direction, at_once);
+    }
+
+    /// The same for the two callbacks that bring a request.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub fn serve_inline(
+        &self,
+        cx: &mut Context<Executor>,
+        socket: Key,
+        direction: Direction,
+        at_once: bool,
+    ) {
         let mut tables = self.tables.borrow_mut();
         let Tables { futures, holds, sleeps, sharers, .. } = &mut *tables;
         let hold = holds.of(socket);

@@ -170,16 +170,16 @@ impl Keys {
     #[inline]
     pub fn list(&mut self, key: Key, ready: Ready) -> bool {
         let Some(mark) = self.marks.get_mut(key.index()) else { return true };
-        let ready = if ready == Ready::NONE { READ } else { ready.0 };
+        let (ready, bits) = (ready.0.max(READ), mark.bits);
         if ready & mark.interest.0 == 0 {
             return true;
         }
-        if mark.bits & LISTED == 0 {
+        if bits & LISTED == 0 {
             let Some(entry) = self.listed.get_mut(self.listed_len) else { return false };
             *entry = Listed(key.0);
             self.listed_len += 1;
         }
-        mark.bits |= LISTED | ready;
+        mark.bits = bits | LISTED | ready;
         true
     }
 

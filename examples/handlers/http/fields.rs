@@ -1,5 +1,7 @@
 //! The header fields that a server must look at, by RFC 9112.
 
+use std::sync::LazyLock;
+
 pub const BAD_REQUEST: &str = "400 Bad Request";
 pub const NOT_IMPLEMENTED: &str = "501 Not Implemented";
 const TOO_LARGE: &str = "413 Content Too Large";
@@ -71,10 +73,13 @@ fn list(value: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether it has only the characters of a host and a port.
 pub fn is_host(text: &[u8]) -> bool {
-    text.iter().all(|byte| {
-        matches!(byte, b'0'..=b'9' | b'.' | b':' | b'a'..=b'z' | b'A'..=b'Z')
-            || b"-_~%[]!$&'()*+,;=".contains(byte)
-    })
+    static IS_ALLOWED: LazyLock<[bool; 256]> = LazyLock::new(|| {
+        let is_allowed =
+            |byte: u8| byte.is_ascii_alphanumeric() || b"-._~%[]:!$&'()*+,;=".contains(&byte);
+        std::array::from_fn(|byte| is_allowed(byte as u8))
+    });
+    let is_allowed = &*IS_ALLOWED;
+    text.iter().all(|&byte| is_allowed[usize::from(byte)])
 }
 
 /// Digits alone: `parse` would also take a sign.

@@ -161,11 +161,13 @@ impl Session {
 /// # Input
 impl Session {
     pub fn read(&mut self, below: &mut Below<'_>, into: &mut [u8]) -> Result<usize, Error> {
-        let mut count = self.plain.copy_to(into);
-        self.plain.consume(count);
-        if count == 0 {
-            count = self.receive_until(below, 1, into.len(), into);
-        }
+        let count = if self.plain.get().is_empty() {
+            self.receive_until(below, 1, into.len(), into)
+        } else {
+            let count = self.plain.copy_to(into);
+            self.plain.consume(count);
+            count
+        };
         self.count_or_end(count)
     }
 
@@ -240,7 +242,9 @@ impl Session {
         let mut delivered = 0;
         // A client's first step has nothing to read, and its hello to make.
         if received > 0 || self.connection.state().is_handshaking() {
-            below.scratch[..held].copy_from_slice(&self.incomplete);
+            if held > 0 {
+                below.scratch[..held].copy_from_slice(&self.incomplete);
+            }
             delivered = self.decrypt(&mut below.scratch[..held + received], into);
             if matches!(self.input, Input::Failed(_)) && !self.connection.state().is_handshaking() {
                 // The stream is about to be aborted, and the alert tells its peer why.
@@ -263,7 +267,9 @@ impl Session {
             let (direct, rest) = bytes.split_at(bytes.len().min(into.len() - delivered));
             into[delivered..][..direct.len()].copy_from_slice(direct);
             delivered += direct.len();
-            plain.push(rest);
+            if !rest.is_empty() {
+                plain.push(rest);
+            }
         };
         // Each step uses up a record, or one of the few things that rustls has to say about it.
         self.input = loop {
@@ -287,7 +293,9 @@ impl Session {
 /// # Output
 impl Session {
     pub fn write(&mut self, below: &mut Below<'_>, bytes: &[u8]) -> Result<usize, Error> {
-        self.flush(below)?;
+        if !self.unsent.is_empty() {
+            self.flush(below)?;
+        }
         self.check_output()?;
         self.has_written = true;
         let (mut taken, mut encrypted) = (0, 0);
@@ -370,8 +378,10 @@ impl Session {
         let is_next = self.unsent.is_empty() && !records.is_empty();
         let sent = if is_next { write_some(below.sockets, below.key, records) } else { Ok(0) };
         let sent = sent.map_err(|error| self.explain(below, error))?;
-        self.unsent.reserve_exact(len - sent);
-        self.unsent.extend_from_slice(&below.scratch[sent..len]);
+        if sent < len {
+            self.unsent.reserve_exact(len - sent);
+            self.unsent.extend_from_slice(&below.scratch[sent..len]);
+        }
         Ok(())
     }
 }

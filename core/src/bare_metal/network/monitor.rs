@@ -145,7 +145,6 @@ impl<D: Device> Device for Monitor<D> {
     where
         D: 'a;
 
-    #[inline]
     fn receive(&mut self, now: Instant) -> Option<(Self::RxToken<'_>, Self::TxToken<'_>)> {
         let medium = self.device.capabilities().medium;
         let (token, reply) = self.device.receive(now)?;
@@ -153,19 +152,16 @@ impl<D: Device> Device for Monitor<D> {
         Some((token, TxToken::new(reply, &mut self.sending)))
     }
 
-    #[inline]
     fn transmit(&mut self, now: Instant) -> Option<Self::TxToken<'_>> {
         Some(TxToken::new(self.device.transmit(now)?, &mut self.sending))
     }
 
-    #[inline]
     fn capabilities(&self) -> DeviceCapabilities {
         self.device.capabilities()
     }
 }
 
 impl<T: phy::RxToken> phy::RxToken for RxToken<'_, T> {
-    #[inline]
     fn consume<R, F: FnOnce(&[u8]) -> R>(self, read: F) -> R {
         let header_len = match self.medium {
             #[cfg(feature = "smoltcp-medium-ip")]
@@ -180,14 +176,12 @@ impl<T: phy::RxToken> phy::RxToken for RxToken<'_, T> {
         })
     }
 
-    #[inline]
     fn meta(&self) -> PacketMeta {
         self.token.meta()
     }
 }
 
 impl<T: phy::TxToken> phy::TxToken for TxToken<'_, T> {
-    #[inline]
     fn consume<R, F: FnOnce(&mut [u8]) -> R>(self, len: usize, fill: F) -> R {
         self.sending.unused_tokens = self.sending.unused_tokens.wrapping_sub(1);
         self.token.consume(len, |frame| {
@@ -197,7 +191,6 @@ impl<T: phy::TxToken> phy::TxToken for TxToken<'_, T> {
         })
     }
 
-    #[inline]
     fn set_meta(&mut self, meta: PacketMeta) {
         self.token.set_meta(meta);
     }

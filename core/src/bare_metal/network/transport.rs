@@ -52,7 +52,6 @@ impl<D: Device> Network<D> {
 impl<D: Device + 'static> Driver for Network<D> {
     const HAS_DATAGRAMS: bool = cfg!(feature = "smoltcp-udp");
 
-    #[inline]
     fn rings(&self) -> Rings {
         self.rings
     }
@@ -75,12 +74,10 @@ impl<D: Device + 'static> Driver for Network<D> {
         self.tables.report_datagrams(now, selection);
     }
 
-    #[inline]
     fn is_marked(&self) -> bool {
         self.readiness.is_marked()
     }
 
-    #[inline]
     fn next_poll(&self) -> Instant {
         self.next_poll
     }
@@ -98,7 +95,6 @@ impl<D: Device + 'static> Driver for Network<D> {
             || self.tables.streams.iter().any(|stream| stream.role == Role::Connection(key))
     }
 
-    #[inline]
     fn open(
         &mut self,
         key: Key,
@@ -160,7 +156,6 @@ impl<D: Device + 'static> Driver for Network<D> {
         self.resolver.finish(key, addresses)
     }
 
-    #[inline]
     fn condition(&mut self, key: Key) -> Condition {
         let (has_ended_output, socket) = match self.tables.connection(key) {
             Some((stream, socket)) if !is_connecting(socket) => (stream.has_ended_output, socket),

@@ -41,13 +41,11 @@ impl Default for Ending {
 }
 
 impl Ending {
-    #[inline]
     pub fn next_check(&self) -> Instant {
         self.next_check
     }
 
     /// Takes a request into account. Returns whether it brings the end nearer.
-    #[inline]
     fn hasten(&mut self, request: Shutdown, now: Instant) -> bool {
         let before = (self.quiet_period, self.deadline);
         self.quiet_period = self.quiet_period.min(request.quiet_period);
@@ -59,7 +57,6 @@ impl Ending {
 }
 
 impl<C: Client> Reactor<C> {
-    #[inline]
     pub(super) fn check_shutdown(&mut self) {
         let Core { control, .. } = &self.core;
         if self.pending.has(Pending::SHUTDOWN)
@@ -70,7 +67,6 @@ impl<C: Client> Reactor<C> {
         }
     }
 
-    #[inline]
     pub(super) fn is_asked_to_end(&mut self) -> bool {
         let Self { core, inbox, .. } = self;
         let is_asked =
@@ -119,7 +115,6 @@ impl<C: Client> Reactor<C> {
     }
 
     /// A job that has no task to submit frees its slot, which has the loop look here.
-    #[inline]
     fn report_failed_jobs(&mut self) {
         while let Some(part) = self.inbox.take_failed_job() {
             let failure = Failure { activity: Activity::Task, id: None, error: Error::Panicked };
@@ -127,7 +122,6 @@ impl<C: Client> Reactor<C> {
         }
     }
 
-    #[inline]
     fn begin_shutdown(&mut self) {
         log!(info, "shutting down");
         self.ending.last_task = self.now;
@@ -140,7 +134,6 @@ impl<C: Client> Reactor<C> {
 
     /// Ends the loop once no connection or job is left and the quiet period has passed, or else at
     /// the deadline.
-    #[inline]
     fn end_if_done(&mut self, tasks_in_inbox: usize, jobs: usize) {
         if tasks_in_inbox + self.queues.tasks_held() > 0 {
             self.ending.last_task = self.now;
