@@ -106,7 +106,7 @@ pub(super) enum Fact {
     WatchesFlush,
     ClosesWhenQuiet,
     OwnTimeouts,
-    /// Its last step left it watched for input alone, with a deadline by its present timeouts.
+    /// Its last step left it open and watched for input alone, with a deadline by its present timeouts.
     AwaitsInput,
     /// A future holds it. So it outlasts its close, and waits for its peer only while that reads.
     Held,

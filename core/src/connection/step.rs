@@ -274,7 +274,7 @@ impl<P: Transport> Core<P> {
             let pause = Nanos(now.since(record.phase.last_traffic()).0 / 2);
             deadline = deadline.min(now.after(pause.max(SHORTEST_POLL).min(LONGEST_POLL)));
         }
-        record.set(Fact::AwaitsInput, status.interest == Interest::READ);
+        record.set(Fact::AwaitsInput, record.phase.is_open() && status.interest == Interest::READ);
         let Some(next_look) = self.attend_to_waits(key, status, visit, &mut event) else {
             return ControlFlow::Break(());
         };

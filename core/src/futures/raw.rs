@@ -84,28 +84,41 @@ pub(super) mod running {
     use crate::futures::thread::Entry;
     use core::{cell::Cell, ptr};
 
-    std::thread_local!(static RUNNING: Cell<*const Entry> = const { Cell::new(ptr::null()) });
+    std::thread_local!(static RUNNING: Cell<*const Frame> = const { Cell::new(ptr::null()) });
 
-    #[inline(always)]
-    pub fn lend<R>(entry: &Entry, run: impl FnOnce() -> R) -> R {
-        struct Restore(*const Entry);
+    /// A callback that is under way. A future may run another loop, so there can be several.
+    struct Frame {
+        entry: Entry,
+        outer: *const Frame,
+    }
 
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                RUNNING.set(self.0);
-            }
+    impl Drop for Frame {
+        #[inline]
+        fn drop(&mut self) {
+            RUNNING.set(self.outer);
         }
-
-        let _restore = Restore(RUNNING.replace(entry));
-        run()
     }
 
     #[inline(always)]
-    pub fn with<R>(read: impl FnOnce(&Entry) -> Option<R>) -> Option<R> {
-        // SAFETY: the pointer is there only while `lend`, further up this stack, borrows the entry.
-        // `read` must accept any lifetime, so it cannot keep it.
-        read(unsafe { RUNNING.get().as_ref() }?)
+    pub fn lend<R>(entry: Entry, run: impl FnOnce(&Entry) -> R) -> R {
+        let frame = Frame { entry, outer: RUNNING.get() };
+        RUNNING.set(&frame);
+        run(&frame.entry)
+    }
+
+    /// Lends the innermost entry that `is_meant`.
+    #[inline(always)]
+    pub fn with<R>(is_meant: impl Fn(&Entry) -> bool, read: impl FnOnce(&Entry) -> R) -> Option<R> {
+        let mut next = RUNNING.get();
+        loop {
+            // SAFETY: a frame can be reached only while its `lend`, further up this stack, runs.
+            // The closures must accept any lifetime, so they cannot keep the entry.
+            let frame = unsafe { next.as_ref() }?;
+            if is_meant(&frame.entry) {
+                return Some(read(&frame.entry));
+            }
+            next = frame.outer;
+        }
     }
 }
 

@@ -52,7 +52,7 @@ impl Key {
         self.if_running(|entry| entry.1.clone()).or_else(|| self.search())
     }
 
-    /// Lends the scheduler, if it is the one that is running.
+    /// Lends the scheduler, if one of its callbacks is under way.
     #[inline(always)]
     pub fn with_running<R>(self, access: impl FnOnce(&Scheduler) -> R) -> Option<R> {
         self.if_running(
@@ -64,25 +64,16 @@ impl Key {
     /// Makes this the running executor for the length of a callback.
     #[inline(always)]
     pub fn run<R>(self, callback: impl FnOnce(&Scheduler) -> R) -> Option<R> {
-        let entry = (self, self.search()?);
         Some(running::lend(
-            &entry,
+            (self, self.search()?),
             #[inline(always)]
-            || callback(&entry.1),
+            |entry| callback(&entry.1),
         ))
     }
 
     #[inline(always)]
     fn if_running<R>(self, read: impl FnOnce(&Entry) -> R) -> Option<R> {
-        running::with(
-            #[inline(always)]
-            |entry| {
-                (self == Self::CURRENT || self == entry.0).then(
-                    #[inline(always)]
-                    || read(entry),
-                )
-            },
-        )
+        running::with(|entry| self == entry.0 || self == Self::CURRENT, read)
     }
 
     #[inline]

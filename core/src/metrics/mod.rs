@@ -34,10 +34,10 @@ macro_rules! metrics {
             /// Becomes a copy of `latest`, at less cost for a loop that has no parts.
             #[inline]
             pub fn update(&mut self, latest: &Self) {
-                $($(#[$gate])* { self.$name = latest.$name; })*
-                if latest.parts > 0 {
+                if self.parts | latest.parts != 0 {
                     self.part_times = latest.part_times;
                 }
+                $($(#[$gate])* { self.$name = latest.$name; })*
             }
         }
     };

@@ -233,3 +233,14 @@ impl Handler for Counter {
         if self.0.get() < 2000 { Ok(cx.submit(())?) } else { Ok(()) }
     }
 }
+
+#[test]
+fn a_future_of_an_inner_loop_can_use_the_runtime_that_polls_that_loop() {
+    let mut sim = simulation();
+    let outer = sim.handler().runtime();
+    let times = run(&mut sim, async move {
+        sleep(millis(5)).await;
+        run(&mut simulation(), async move { (outer.now(), Runtime::current().now()) })
+    });
+    assert_eq!(times, (at(5), at(0)));
+}
