@@ -165,16 +165,17 @@ impl<P: Transport + ?Sized> Core<P> {
     #[cfg(feature = "futures")]
     #[inline]
     pub fn await_offer(&mut self, id: Id) -> Result<bool, Error> {
-        let key = self.changed(id)?;
-        let record = self.table.record(key);
+        let record = self.find(id)?;
         if record.is_closed() {
             return Err(record.refusal());
         } else if record.has_stopped_reading() {
             return Ok(true);
-        } else if record.is_pulled() {
-            record.delivery = Delivery::Owed;
+        } else if record.is_pulled() || !record.has(Fact::Demanded) {
+            self.table.schedule.mark_changed(Key::of(id));
+            let record = self.table.record(Key::of(id));
+            record.delivery = if record.is_pulled() { Delivery::Owed } else { record.delivery };
+            record.set(Fact::Demanded, true);
         }
-        record.set(Fact::Demanded, true);
         Ok(false)
     }
 
