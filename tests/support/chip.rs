@@ -8,11 +8,15 @@ use smoltcp::phy::{self, DeviceCapabilities, Medium};
 use smoltcp::wire::{EthernetAddress, Ipv4Cidr};
 use std::collections::VecDeque;
 use std::net::Ipv4Addr;
+use std::sync::Mutex;
 use std::time::Duration;
 
-/// A value that stands in for a `static`.
+/// A value that stands in for a `static`. Like one, it stays reachable, so LeakSanitizer passes it.
 pub fn leak<T>(value: T) -> &'static mut T {
-    Box::leak(Box::new(value))
+    static ADDRESSES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let value = Box::leak(Box::new(value));
+    ADDRESSES.lock().unwrap().push(std::ptr::from_ref(value).addr());
+    value
 }
 
 /// An interrupt handler.

@@ -4,6 +4,7 @@ use super::rig::{Platform, Rig, Side};
 use super::subject::Opening;
 use ioratio_std::{Endpoint, Error, Options};
 use std::net::{IpAddr, Ipv4Addr};
+use support::chip::leak;
 
 /// A platform with a resolver.
 pub trait Names: Platform {
@@ -16,12 +17,12 @@ const LIVE: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const DEAD: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 2));
 
 impl<P: Names> Rig<P> {
-    fn resolve(&mut self, name: &str) -> Side {
-        self.open(Opening::Resolve(String::from(name).leak()))
+    fn resolve(&mut self, name: &'static str) -> Side {
+        self.open(Opening::Resolve(name))
     }
 
-    fn dial(&mut self, name: &str, port: u16) -> Side {
-        self.open(Opening::Connect(Endpoint::Host(String::from(name).leak(), port), Options::new()))
+    fn dial(&mut self, name: &'static str, port: u16) -> Side {
+        self.open(Opening::Connect(Endpoint::Host(name, port), Options::new()))
     }
 
     #[track_caller]
@@ -43,8 +44,8 @@ pub fn a_lookup_gives_every_address_in_order_and_then_closes<P: Names>() {
 
 pub fn a_name_that_is_unknown_or_malformed_only_closes<P: Names>() {
     let mut rig = Rig::<P>::new();
-    let too_long = "a.".repeat(128);
-    let malformed = ["", "a..test", "a b.test", "nul\0.test", &too_long];
+    let too_long = leak("a.".repeat(128));
+    let malformed = ["", "a..test", "a b.test", "nul\0.test", too_long];
     let malformed = malformed.map(|name| (name, Error::InvalidArgument));
     for (name, error) in [("unknown.test", Error::NotFound)].into_iter().chain(malformed) {
         for side in [rig.resolve(name), rig.dial(name, 7)] {
