@@ -124,6 +124,11 @@ pub trait Sockets: Selector {
     /// If written bytes are still on their way out, when to ask again: a time in the future.
     fn undelivered(&mut self, key: Key) -> Option<Instant>;
 
+    /// Whether bytes may be on their way out though [`undelivered`](Self::undelivered) tells of none.
+    fn hides_delivery(&mut self, _: Key) -> bool {
+        false
+    }
+
     /// How many written bytes [`abandon`](Self::abandon) would drop, as far as the system tells.
     fn undelivered_bytes(&mut self, key: Key) -> usize;
 

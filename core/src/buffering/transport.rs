@@ -217,6 +217,10 @@ impl<S: Sockets> Transport for Buffered<S> {
         self.present(key)?.undelivered(key)
     }
 
+    fn hides_delivery(&mut self, key: Key) -> bool {
+        self.present(key).is_some_and(|sockets| sockets.hides_delivery(key))
+    }
+
     fn last_delivery(&mut self, key: Key) -> Option<Instant> {
         self.present(key)?.last_delivery(key)
     }

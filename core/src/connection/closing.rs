@@ -45,12 +45,14 @@ impl<P: Transport> Core<P> {
         let quiet_at = record.phase.last_traffic().after(SILENCE).min(limit);
         let expects_input =
             matches!(status.input, Inflow::Discarding(_)) && !record.phase.is_broken();
+        // A reset drops what is still on its way. If that cannot be seen, time has to stand in for it.
+        let resets_blindly = record.phase.is_broken() && self.platform.hides_delivery(key);
         if matches!(status.link, Link::Connecting | Link::Handshaking)
             || record.is_datagrams()
             || (is_safe && !expects_input)
         {
             return None;
-        } else if expects_input && judged_at < quiet_at {
+        } else if (expects_input || resets_blindly) && judged_at < quiet_at {
             return Some(quiet_at);
         }
         match self.platform.undelivered(key) {

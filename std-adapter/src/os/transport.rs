@@ -197,6 +197,10 @@ impl Sockets for Os {
         }
     }
 
+    fn hides_delivery(&mut self, key: Key) -> bool {
+        !cfg!(target_os = "linux") && matches!(self.entry(key), Ok((_, Kind::Tcp | Kind::TcpEnded)))
+    }
+
     fn undelivered_bytes(&mut self, key: Key) -> usize {
         match self.entry(key) {
             Ok((socket, Kind::Tcp | Kind::TcpEnded)) => raw::output_queue_len(socket).unwrap_or(0),

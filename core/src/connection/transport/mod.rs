@@ -201,6 +201,11 @@ pub trait Transport: Selector {
         None
     }
 
+    /// Whether bytes may be on their way out though [`undelivered`](Self::undelivered) tells of none.
+    fn hides_delivery(&mut self, key: Key) -> bool {
+        false
+    }
+
     /// When the peer last took bytes that had been sent, if the transport can tell. A slow reader
     /// can do that for a long time before its stream turns writable again.
     fn last_delivery(&mut self, key: Key) -> Option<Instant>

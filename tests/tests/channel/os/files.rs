@@ -129,9 +129,9 @@ fn a_file_that_shrinks_is_an_error_behind_what_was_sent(builder: Builder) {
         downloads(&builder, 0..LEN).into_iter().zip([true, false, false])
     {
         event_loop.handler().file.set_len(LEN as u64 - 1000).unwrap();
-        assert!(
-            read_all(&mut event_loop, peer) == (expected.clone(), is_tcp, Some(Error::FileEnded))
-        );
+        let (bytes, was_reset, cause) = read_all(&mut event_loop, peer);
+        assert!(bytes == expected, "got {} bytes of {}", bytes.len(), expected.len());
+        assert_eq!((was_reset, cause), (is_tcp, Some(Error::FileEnded)));
     }
 }
 
